@@ -1,1 +1,164 @@
+//! The Rust client.
+//!
+//! ```no_run
+//! # async fn count() -> Result<(), headcount_client::ClientError> {
+//! use headcount_client::{Client, Transport};
+//!
+//! let client = Client::connect("http://127.0.0.1:7433", &Transport::default())?;
+//! let mut answer = client.query("SELECT count(DISTINCT visitor) FROM visits").await?;
+//! let batches = answer.collect_batches().await?;
+//! # Ok(())
+//! # }
+//! ```
 
+mod answer;
+mod error;
+mod server;
+
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt, stream};
+use headcount_proto::v1::{
+    GetTableRequest, GetTableResponse, LoadRequest, LoadResponse, StatusRequest, StatusResponse,
+};
+pub use headcount_transport::{Tls, Token, Transport};
+use parking_lot::Mutex;
+use tonic::Code;
+
+use crate::server::ServerList;
+pub use crate::{
+    answer::Answer,
+    error::ClientError,
+    server::{Failover, Server},
+};
+
+/// Talks to one coordinator at a time. Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    current: Arc<Mutex<Server>>,
+    failover: Arc<dyn Failover>,
+}
+
+impl Client {
+    /// A client of the first server that answers, out of a comma-separated list of URLs.
+    pub fn connect(servers: &str, transport: &Transport) -> Result<Self, ClientError> {
+        let servers = servers.split(',').map(|address| Server::new(address.trim(), transport));
+        let servers: Vec<_> = servers.collect::<Result<_, _>>()?;
+        Ok(Self::with_failover(servers[0].clone(), Arc::new(ServerList(servers))))
+    }
+
+    pub fn with_failover(first: Server, failover: Arc<dyn Failover>) -> Self {
+        Self { current: Arc::new(Mutex::new(first)), failover }
+    }
+
+    /// Runs one statement. One that may write is never sent twice.
+    pub async fn query(&self, sql: &str) -> Result<Answer, ClientError> {
+        if only_reads(sql) {
+            return self.call(|_| true, |server| Answer::start(server, sql)).await;
+        }
+        let never_sent = |error: &ClientError| matches!(error, ClientError::Unreachable { .. });
+        let attempt = |server: Server| async move {
+            server.probe().await?;
+            Answer::start(server, sql).await
+        };
+        self.call(never_sent, attempt).await
+    }
+
+    /// One atomic load. Ending `requests` without a finish abandons it.
+    pub async fn load(
+        &self,
+        requests: impl Stream<Item = LoadRequest> + Send + 'static,
+    ) -> Result<LoadResponse, ClientError> {
+        // An attempt takes the stream only once it is connected; until then another can have it.
+        let unsent = Arc::new(Mutex::new(Some(requests.boxed())));
+        let attempt = |server: Server| {
+            let unsent = unsent.clone();
+            async move {
+                server.probe().await?;
+                let taken = stream::once(async move { stream::iter(unsent.lock().take()) });
+                let reply = server.api().load(taken.flatten().flatten().boxed()).await;
+                reply.map(tonic::Response::into_inner).map_err(|status| server.error(status))
+            }
+        };
+        let never_sent = |error: &ClientError| {
+            matches!(error, ClientError::Unreachable { .. }) && unsent.lock().is_some()
+        };
+        self.call(never_sent, attempt).await
+    }
+
+    /// A table's definition and the files it holds, or `None` if there is no such table.
+    pub async fn get_table(&self, table: &str) -> Result<Option<GetTableResponse>, ClientError> {
+        let attempt = |server: Server| async move {
+            match server.api().get_table(GetTableRequest { table: table.to_owned() }).await {
+                Ok(reply) => Ok(Some(reply.into_inner())),
+                Err(status) if status.code() == Code::NotFound => Ok(None),
+                Err(status) => Err(server.error(status)),
+            }
+        };
+        self.call(|_| true, attempt).await
+    }
+
+    /// Nodes, tables and running jobs.
+    pub async fn status(&self) -> Result<StatusResponse, ClientError> {
+        let attempt = |server: Server| async move {
+            let reply = server.api().status(StatusRequest {}).await;
+            reply.map(tonic::Response::into_inner).map_err(|status| server.error(status))
+        };
+        self.call(|_| true, attempt).await
+    }
+
+    async fn call<T, Attempt: Future<Output = Result<T, ClientError>>>(
+        &self,
+        safe_to_repeat: impl Fn(&ClientError) -> bool,
+        attempt: impl Fn(Server) -> Attempt,
+    ) -> Result<T, ClientError> {
+        let mut server = self.current.lock().clone();
+        let mut attempts_left = self.failover.attempts();
+        // What a live server said tells the user more than a later server being down.
+        let mut answered = None;
+        loop {
+            let error = match attempt(server.clone()).await {
+                Err(error) if error.another_server_may_succeed() && safe_to_repeat(&error) => error,
+                outcome => return outcome,
+            };
+            attempts_left -= 1;
+            match error {
+                ClientError::Unreachable { cause, .. } if attempts_left == 0 => {
+                    let server = self.failover.describe();
+                    return Err(answered.unwrap_or(ClientError::Unreachable { server, cause }));
+                }
+                _ if attempts_left == 0 => return Err(error),
+                ClientError::Refused { .. } => answered = Some(error),
+                _ => {}
+            }
+            server = self.failover.replace(&server).await?;
+            *self.current.lock() = server.clone();
+        }
+    }
+}
+
+/// A statement's first word, in capitals.
+pub fn keyword(sql: &str) -> String {
+    let lines = sql.lines().filter(|line| !line.trim_start().starts_with("--"));
+    let mut words = lines.flat_map(|line| line.split([' ', '\t', '(', '*', ';']));
+    words.find(|word| !word.is_empty()).unwrap_or_default().to_ascii_uppercase()
+}
+
+fn only_reads(sql: &str) -> bool {
+    ["SELECT", "WITH", "VALUES", "SHOW", "DESCRIBE", "DESC", "EXPLAIN"].contains(&&*keyword(sql))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::only_reads;
+
+    #[test]
+    fn only_statements_known_to_read_are_repeatable() {
+        for sql in ["SELECT 1", "\n (select*from t)", "-- drop\nSHOW TABLES;", "explain select 1"] {
+            assert!(only_reads(sql), "{sql}");
+        }
+        for sql in ["", "INSERT INTO t SELECT 1", "-- select\nDROP TABLE t", "/* select */ drop"] {
+            assert!(!only_reads(sql), "{sql}");
+        }
+    }
+}
