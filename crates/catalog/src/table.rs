@@ -6,13 +6,14 @@ use arrow_schema::{DataType, Field, Schema};
 use headcount_segment::{ColumnId, Storage};
 use serde::{Deserialize, Serialize};
 
-use crate::{Dictionary, DictionaryId, Segment, TableId};
+use crate::{Dictionary, DictionaryId, Extent, Loads, Segment, TableId, Version};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     pub id: ColumnId,
     pub name: String,
     /// One that `headcount_segment::column_type` gives.
+    #[serde(with = "type_by_name")]
     pub data_type: DataType,
     /// Chosen when the first values arrive.
     pub storage: Option<Storage>,
@@ -33,9 +34,52 @@ pub struct Table {
     /// Each shard's segments.
     pub shards: Vec<Arc<Vec<Arc<Segment>>>>,
     pub dictionaries: BTreeMap<DictionaryId, Arc<Dictionary>>,
+    /// Above every column ID that the table has had.
+    pub next_column: ColumnId,
+    /// The last version that changed its rows or its visible columns.
+    pub written: Version,
+    pub loads: Arc<Loads>,
+}
+
+/// Whether two tables, or two columns of a table, would clash.
+pub fn same_name(left: &str, right: &str) -> bool {
+    left.chars().flat_map(char::to_lowercase).eq(right.chars().flat_map(char::to_lowercase))
 }
 
 impl Table {
+    /// A visible table in UTC with no rows and no time column.
+    pub fn new(id: TableId, name: &str, columns: Vec<Column>, key: ColumnId, shards: u32) -> Self {
+        let next_column = columns.iter().map(|column| column.id.0 + 1).max().unwrap_or(0);
+        Self {
+            id,
+            name: name.into(),
+            columns,
+            key,
+            time: None,
+            timezone: "UTC".into(),
+            pending: false,
+            shards: vec![Arc::default(); shards as usize],
+            dictionaries: BTreeMap::new(),
+            next_column: ColumnId(next_column),
+            written: Version::default(),
+            loads: Arc::default(),
+        }
+    }
+
+    /// The visible column of that name, whatever its case.
+    pub fn column_named(&self, name: &str) -> Option<&Column> {
+        self.visible_columns().find(|column| same_name(&column.name, name))
+    }
+
+    /// Every byte range that the table needs.
+    pub fn extents(&self) -> impl Iterator<Item = Extent> {
+        let chunks = self.dictionaries.values().flat_map(|dictionary| &dictionary.chunks);
+        let segments = self.segments().flat_map(|segment| {
+            segment.layout.spans().map(|span| Extent { object: segment.id.object, span })
+        });
+        chunks.map(|chunk| chunk.extent).chain(segments)
+    }
+
     pub fn column(&self, id: ColumnId) -> Option<&Column> {
         self.columns.iter().find(|column| column.id == id)
     }
@@ -69,5 +113,19 @@ impl Table {
 
     pub fn dictionary(&self, id: DictionaryId) -> Arc<Dictionary> {
         self.dictionaries.get(&id).cloned().unwrap_or_default()
+    }
+}
+
+/// Arrow's own serde form counts its variants, which move from one release to the next.
+mod type_by_name {
+    use arrow_schema::DataType;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(data_type: &DataType, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(data_type)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<DataType, D::Error> {
+        String::deserialize(from)?.parse().map_err(D::Error::custom)
     }
 }

@@ -1,0 +1,88 @@
+//! Deleting what no version from the floor on needs.
+
+use std::{collections::HashSet, fs, time::Duration};
+
+use bytes::Bytes;
+
+use super::{Log, record::Series};
+use crate::{
+    CatalogError, Edit, ObjectId, Store, Version,
+    store::{DATA, PROBES},
+};
+
+/// A probe or a half-written file this old belongs to a process that died.
+const LITTER_AGE: Duration = Duration::from_secs(15 * 60);
+
+/// What one collection deleted, the log's own objects aside.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Collected {
+    pub objects: u64,
+    pub bytes: u64,
+}
+
+impl Log {
+    /// Deletes what lies below the floor that [`Edit::RaiseFloor`] has committed.
+    pub async fn collect_garbage(&self) -> Result<Collected, CatalogError> {
+        let head = self.head();
+        let floor = head.floor;
+        if floor == Version::default() {
+            return Ok(Collected::default());
+        }
+        // No commit after `head` can name an object of a job that began below its floor, so these
+        // are all of them that any readable version will ever need.
+        let oldest = self.at(floor).await?;
+        let tables = oldest.all_tables();
+        let mut needed: HashSet<_> =
+            tables.flat_map(|it| it.extents()).map(|it| it.object).collect();
+        for commit in self.commits(floor, head.version).await? {
+            needed.extend(commit.edits.iter().flat_map(Edit::new_objects));
+        }
+
+        // Readers must have somewhere to start, and must know to distrust what is below it,
+        // before anything goes.
+        self.checkpoint(oldest).await?;
+        self.store.overwrite(&Series::Floors.path(floor), Bytes::new()).await?;
+
+        let mut garbage = self.store.list(DATA).await?;
+        garbage.retain(|object| {
+            let id = object.location.filename().and_then(ObjectId::from_name);
+            id.is_some_and(|id| id.job_version < floor && !needed.contains(&id))
+        });
+        let bytes = garbage.iter().map(|object| object.size).sum();
+        let collected = Collected { objects: garbage.len() as u64, bytes };
+        let mut paths: Vec<_> = garbage.into_iter().map(|object| object.location).collect();
+        for series in Series::ALL {
+            let mut old = series.list(&self.store).await?;
+            old.retain(|version| *version < floor);
+            if let Series::Floors = series {
+                // A listing that runs beside this must not miss both the old mark and the new.
+                old.sort();
+                old.pop();
+            }
+            paths.extend(old.into_iter().map(|version| series.path(version)));
+        }
+        let probes = self.store.list(PROBES).await?.into_iter();
+        let stale = probes.filter(|probe| is_litter(probe.last_modified.into()));
+        paths.extend(stale.map(|probe| probe.location));
+        self.store.delete(paths).await?;
+        self.store.blocking(delete_half_written_files).await;
+        Ok(collected)
+    }
+}
+
+fn is_litter(modified: std::time::SystemTime) -> bool {
+    modified.elapsed().is_ok_and(|age| age > LITTER_AGE)
+}
+
+/// A folder's objects are first written as `name#1`, which listings leave out.
+fn delete_half_written_files(store: &Store) {
+    let Some(root) = store.folder() else { return };
+    let folders = Series::ALL.map(Series::folder).into_iter().chain([DATA]);
+    for entry in folders.flat_map(|folder| fs::read_dir(root.join(folder))).flatten().flatten() {
+        if entry.file_name().to_string_lossy().contains('#')
+            && entry.metadata().and_then(|metadata| metadata.modified()).is_ok_and(is_litter)
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
