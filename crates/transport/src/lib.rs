@@ -58,6 +58,8 @@ pub struct Transport {
     /// Lets callers read.
     pub read_token: Option<Arc<Token>>,
     pub tls: Tls,
+    /// For an etcd that has an authority of its own.
+    pub etcd_tls: Tls,
 }
 
 impl Transport {
@@ -67,9 +69,9 @@ impl Transport {
         format!("{scheme}://{address}")
     }
 
-    /// This process's authority and certificate, for calling other systems such as etcd.
+    /// The authority and certificate for calling etcd.
     pub fn client_tls(&self) -> Option<ClientTlsConfig> {
-        self.tls.is_configured().then(|| self.tls.client())
+        [&self.etcd_tls, &self.tls].into_iter().find(|tls| tls.is_configured()).map(Tls::client)
     }
 
     /// A channel to a URL, or to `HOST:PORT`, which means TLS if this process has any TLS setting.

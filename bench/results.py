@@ -1,0 +1,67 @@
+"""What a run of one engine measured, and how it is kept."""
+
+import json
+import time
+import tomllib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+Rows = list[list[Any]]
+Run = Callable[[str], Rows]
+Query = dict[str, Any]
+
+
+@dataclass
+class Timing:
+    """A query's best time. `sql` is what was asked, so that a saved result can be seen as stale."""
+
+    sql: str
+    seconds: float
+    first_seconds: float
+    rows: Rows
+
+
+@dataclass
+class Results:
+    measured: str = field(default_factory=lambda: time.strftime("%Y-%m-%d %H:%M"))
+    load_seconds: float | None = None
+    peak_bytes: int = 0
+    store_bytes: int = 0
+    queries: dict[str, Timing] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), default=str))
+
+    @staticmethod
+    def read(path: Path) -> "Results":
+        saved = json.loads(path.read_text())
+        queries = {name: Timing(**timing) for name, timing in saved["queries"].items()}
+        return Results(**(saved | {"queries": queries}))
+
+
+def read_queries(path: Path, only: list[str] | None) -> dict[str, Query]:
+    queries = tomllib.loads(path.read_text())
+    if unknown := set(only or []) - set(queries):
+        raise SystemExit(f"{path} has no query named {', '.join(sorted(unknown))}")
+    return {name: query for name, query in queries.items() if not only or name in only}
+
+
+def timed(run: Run, sql: str) -> tuple[float, Rows]:
+    start = time.perf_counter()
+    rows = run(sql)
+    return time.perf_counter() - start, rows
+
+
+def best_of(run: Run, sql: str, runs: int, hopeless: float = float("inf")) -> Timing:
+    """Time a query `runs` times, or only once if that takes over `hopeless` seconds."""
+    first, rows = timed(run, sql)
+    others = [timed(run, sql)[0] for _ in range(runs - 1 if first <= hopeless else 0)]
+    return Timing(sql, min([first, *others]), first, rows)
+
+
+def size_of(path: Path) -> int:
+    files = [path, *path.rglob("*")]
+    return sum(file.stat().st_size for file in files if file.is_file())

@@ -1,0 +1,20 @@
+//! The Python environment of the benchmark, the deployment checks and their linters.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use anyhow::Result;
+
+use crate::run::{Run, repository, target};
+
+/// The interpreter of `target/python`, set up again whenever the requirements change.
+pub fn environment() -> Result<PathBuf> {
+    let folder = target().join("python");
+    let python = folder.join("bin/python");
+    let (wanted, installed) = (repository().join("requirements.txt"), folder.join("installed.txt"));
+    if fs::read(&installed).ok() != Some(fs::read(&wanted)?) {
+        Command::new("python3").args(["-m", "venv"]).arg(&folder).run()?;
+        Command::new(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(&wanted).run()?;
+        fs::copy(wanted, installed)?;
+    }
+    Ok(python)
+}
