@@ -14,7 +14,9 @@ pub fn column_type(data_type: &DataType, timezone: &str) -> Option<DataType> {
         | Decimal128(digits, scale)
         | Decimal256(digits @ ..=38, scale) => Decimal128(*digits, *scale),
         Date32 | Date64 => Date32,
-        Timestamp(TimeUnit::Nanosecond, _) => Timestamp(TimeUnit::Nanosecond, Some(timezone.into())),
+        Timestamp(TimeUnit::Nanosecond, _) => {
+            Timestamp(TimeUnit::Nanosecond, Some(timezone.into()))
+        }
         Timestamp(..) => Timestamp(TimeUnit::Microsecond, Some(timezone.into())),
         Time32(_) | Time64(_) => Time64(TimeUnit::Nanosecond),
         Null | Utf8 | LargeUtf8 | Utf8View => Utf8,
