@@ -1,0 +1,36 @@
+//! Counts rows.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array};
+
+use super::{Accumulator, Groups, grow, take_all};
+use crate::{Result, rows::Rows, simd};
+
+#[derive(Default)]
+pub(super) struct Count {
+    counts: Vec<i64>,
+}
+
+impl Accumulator for Count {
+    fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
+        grow(&mut self.counts, groups.bound, 0);
+        let counts = &mut self.counts[..];
+        groups.ids.zip(0..batch.len(), |group, _| counts[group] += 1);
+        Ok(())
+    }
+
+    fn add_unread(&mut self, rows: &Rows, group: u32, bound: usize) -> Result<bool> {
+        grow(&mut self.counts, bound, 0);
+        self.counts[group as usize] += rows.len() as i64;
+        Ok(true)
+    }
+
+    fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {
+        Ok(Arc::new(Int64Array::from(simd::gather(&take_all(&mut self.counts, bound, 0), groups))))
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.counts.len() * 8
+    }
+}

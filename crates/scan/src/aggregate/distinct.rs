@@ -1,0 +1,59 @@
+//! Distinct values of anything but the key.
+
+use arrow::array::ArrayRef;
+use headcount_sketch::{ExactSet, Members};
+
+use super::{
+    Accumulator, Groups,
+    pair_set::PairSet,
+    tally::{Placement, Tally},
+};
+use crate::{MeasureKind, Result, context::Context, expr::IdExpr, rows::Rows};
+
+pub(super) struct Distinct<'a> {
+    context: &'a Context<'a>,
+    ids: IdExpr<'a>,
+    pairs: PairSet,
+    tally: Tally,
+}
+
+impl<'a> Distinct<'a> {
+    pub fn new(context: &'a Context<'a>, kind: MeasureKind, ids: IdExpr<'a>) -> Self {
+        let pairs = PairSet::new(context.host.budget() * 3 / 4);
+        Self { context, ids, pairs, tally: Tally::new(kind) }
+    }
+}
+
+impl Accumulator for Distinct<'_> {
+    fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
+        let ids = self.ids.ids(batch)?.into_vec(batch.len());
+        self.pairs.add(groups, &ids, 0, self.ids.bound());
+        Ok(())
+    }
+
+    /// Other IDs tend to go with the key, so a window of few keys touches few cache lines.
+    fn best_window(&self, _: usize) -> u32 {
+        1 << 13
+    }
+
+    fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {
+        self.pairs.drop_nulls();
+        let place = Placement { shard: 0, base: 0, coupons: &[] };
+        self.pairs.drain(|contents| self.tally.add(contents, &place, &mut vec![false; bound]));
+        let domain = &self.ids.domain;
+        let results = self.tally.take(groups, bound, |ids| {
+            let Some(column) = domain.dictionary() else {
+                let ids: Vec<u32> = ids.iter().map(|id| id as u32).collect();
+                return Ok(ExactSet::of_physical(&domain.data_type, &domain.physical(&ids)?));
+            };
+            let members = Members::Codes(self.context.table.dictionary_name(column), ids);
+            Ok(ExactSet { element: domain.data_type.clone(), members })
+        });
+        self.ids.forget();
+        results
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.pairs.memory_bytes() + self.ids.memory_bytes()
+    }
+}

@@ -1,0 +1,45 @@
+//! Expressions as the kernel sees them: opaque functions of columns.
+
+use std::sync::Arc;
+
+use arrow::{array::ArrayRef, datatypes::DataType};
+
+use crate::{Formula, Result};
+
+/// Reads formulas, so that the kernel needs to know no SQL.
+pub trait Binder {
+    /// `inputs` are the types of the source's columns.
+    fn bind(&self, formula: &Formula, inputs: &[DataType]) -> Result<Expr>;
+}
+
+#[derive(Clone)]
+pub enum Expr {
+    Column(usize),
+    /// A column of which the function around it needs only the floor to a multiple of `step`,
+    /// as a day needs of a timestamp.
+    Floored {
+        column: usize,
+        step: i64,
+    },
+    Call(Arc<dyn Function>, Vec<Expr>),
+}
+
+pub trait Function {
+    fn data_type(&self) -> &DataType;
+
+    /// Whether the same arguments always give the same result.
+    fn is_repeatable(&self) -> bool;
+
+    /// What a condition comes to, if it is simple enough to test on stored numbers.
+    fn shortcut(&self) -> Option<Shortcut>;
+
+    fn call(&self, args: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef>;
+}
+
+/// A condition on a function's only argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortcut {
+    NotNull,
+    /// Its physical integer is in this inclusive range.
+    Between(i64, i64),
+}

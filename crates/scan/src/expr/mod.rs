@@ -1,0 +1,20 @@
+//! Compiled expressions. Each gives IDs, values or the rows that pass, whichever its user wants.
+
+mod compiler;
+mod domain;
+mod filter;
+mod ids;
+mod memo;
+mod pairing;
+mod tuples;
+mod values;
+
+pub(crate) use self::{
+    compiler::{Compiler, Input, VectorExpr},
+    domain::{Domain, Grid},
+    filter::Filter,
+    ids::IdExpr,
+    pairing::Pairing,
+    tuples::Tuples,
+    values::ValueExpr,
+};

@@ -1,0 +1,52 @@
+//! What the kernel needs from the process that runs it. Any call may block.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use headcount_segment::{Column, ColumnId, KeySet, Physical, SegmentLayout, Storage};
+use headcount_sketch::DictionaryName;
+
+use crate::Result;
+
+#[derive(Clone, Debug)]
+pub struct TableColumn {
+    pub id: ColumnId,
+    pub data_type: DataType,
+    pub storage: Storage,
+}
+
+/// One version of one table.
+pub trait TableReader {
+    fn key(&self) -> ColumnId;
+    fn column(&self, id: ColumnId) -> Result<TableColumn>;
+    fn shard_count(&self) -> u32;
+    fn segments(&self, shard: u32) -> Vec<&SegmentLayout>;
+
+    /// One column of some of a shard's segments, which are given by their place in `segments`.
+    fn columns(
+        &self,
+        shard: u32,
+        segments: &[usize],
+        column: ColumnId,
+    ) -> Result<Vec<Option<Arc<Column>>>>;
+    fn key_sets(&self, shard: u32, segments: &[usize]) -> Result<Vec<Option<Arc<KeySet>>>>;
+
+    fn dictionary_name(&self, column: ColumnId) -> DictionaryName;
+    /// The highest code that the column can have in the shard.
+    fn last_code(&self, column: ColumnId, shard: u32) -> u32;
+    fn decode(&self, column: ColumnId, shard: u32, codes: &[u32]) -> Result<Physical>;
+    /// The HLL coupon of every code.
+    fn coupons(&self, column: ColumnId, shard: u32) -> Result<Vec<u32>>;
+}
+
+/// The scan's share of the process.
+pub trait Host {
+    /// Called every few thousand rows. It may let other work run, or cancel the scan.
+    fn pause(&self) -> Result<()>;
+    /// Asks to hold `bytes` in all, in place of what was asked before.
+    fn may_hold(&self, bytes: usize) -> bool;
+    /// The most that a scan should plan to hold.
+    fn budget(&self) -> usize;
+    /// Roughly how many rows the scan will be given.
+    fn expected_rows(&self) -> usize;
+}
