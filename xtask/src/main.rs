@@ -16,7 +16,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   test [FILTER]    run every test, fetching the programs that they need
   lint             rustfmt, clippy, ruff and mypy
   bench [OPTIONS]  time the workload on Headcount and its peers; see --help
-  check-deploy     try the Helm chart, the Compose file, the alerts and the load tests
+  check-deploy     try the Helm chart, the Compose file, the alerts and the load tests;
+                   promtool, which conda-forge lacks, must be on PATH
   dist             build the release archive, with etcd support
   cargo ARGS       run cargo with the protoc that `--features etcd` needs";
 

@@ -22,7 +22,7 @@ const OPENSSL: Program = ("openssl", "openssl");
 
 pub const FOR_TESTS: [Program; 4] = [ETCD, MINIO, OPENSSL, ("grpcurl", "grpcurl")];
 
-pub const FOR_DEPLOYMENT: [Program; 10] = [
+pub const FOR_DEPLOYMENT: [Program; 9] = [
     ETCD,
     MINIO,
     OPENSSL,
@@ -32,7 +32,6 @@ pub const FOR_DEPLOYMENT: [Program; 10] = [
     ("kube-apiserver", "kubernetes-server"),
     ("kubectl", "kubernetes-client"),
     ("prometheus", "prometheus"),
-    ("promtool", "prometheus"),
 ];
 
 const MICROMAMBA_RELEASE: &str =

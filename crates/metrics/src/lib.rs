@@ -70,6 +70,8 @@ metrics! {
     memory_bytes: Gauge = Gauge::default(),
     /// The process's memory limit.
     memory_limit_bytes: Gauge = Gauge::default(),
+    /// Always 1, for each role that the process has.
+    role: Family<Labels<1>, Gauge> = Family::default(),
     /// Whether the process can answer queries, as 1 or 0.
     ready: Gauge = Gauge::default(),
 }
