@@ -2,7 +2,11 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const PROTOS: [&str; 2] = ["headcount/v1/headcount.proto", "headcount/internal/v1/worker.proto"];
+const PROTOS: [&str; 3] = [
+    "headcount/internal/v1/cluster.proto",
+    "headcount/v1/headcount.proto",
+    "headcount/internal/v1/worker.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=headcount");

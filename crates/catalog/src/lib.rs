@@ -15,7 +15,7 @@ pub use data::{
 };
 pub use edit::{Conflict, Edit, TableEdit};
 pub use error::CatalogError;
-pub use loads::{LoadedFile, Loads, Receipt, TOKEN_LIFETIME};
+pub use loads::{LoadedFile, Loads, Receipt};
 pub use log::{Collected, Commit, Log};
 pub use snapshot::Snapshot;
 pub use store::{CacheOptions, FORMAT, Store, StoreOptions, open_s3};

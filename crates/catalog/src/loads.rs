@@ -1,13 +1,10 @@
 //! What a table remembers of the loads that filled it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use crate::Version;
-
-/// How long a repeat of a token is recognised, at least.
-pub const TOKEN_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Loads {
@@ -36,8 +33,9 @@ pub struct Receipt {
     pub digest: String,
     pub rows: u64,
     pub version: Version,
-    /// Seconds since 1970.
-    pub time: u64,
+    /// When it was issued and when it may be forgotten, in seconds since 1970.
+    pub issued: u64,
+    pub expires: u64,
 }
 
 impl Loads {
@@ -47,9 +45,7 @@ impl Loads {
 
     /// Adds `receipt`, and forgets those that had expired by its time.
     pub(crate) fn keep(&mut self, receipt: Arc<Receipt>) {
-        let oldest = receipt.time.saturating_sub(TOKEN_LIFETIME.as_secs());
-        let expired = self.receipts.iter().take_while(|kept| kept.time < oldest).count();
-        self.receipts.drain(..expired);
+        self.receipts.retain(|kept| kept.expires >= receipt.issued);
         self.receipts.push(receipt);
     }
 }

@@ -90,7 +90,8 @@ impl Store {
         self.delete(vec![probe_path(probe)]).await
     }
 
-    pub(crate) fn folder(&self) -> Option<&std::path::Path> {
+    /// `None` for a bucket.
+    pub fn folder(&self) -> Option<&std::path::Path> {
         self.folder.as_deref().map(PathBuf::as_path)
     }
 

@@ -1,0 +1,151 @@
+//! The one way in for SQL, whichever interface it came by.
+
+mod alter;
+mod create;
+mod insert;
+mod rows;
+mod show;
+
+use std::{sync::Arc, time::Instant};
+
+use datafusion::{
+    execution::SendableRecordBatchStream,
+    physical_plan::stream::RecordBatchStreamAdapter,
+    sql::sqlparser::ast::{Ident, ObjectName, ObjectType, Statement},
+};
+use futures::StreamExt;
+use headcount_catalog::Version;
+use headcount_proto::v1::{QueryRequest, Summary, query_response::Part};
+use headcount_transport::Access;
+use tonic::Status;
+
+use crate::{
+    coordinator::Coordinator,
+    query,
+    write::{Leader, Origin, Route},
+};
+
+pub(crate) enum Outcome {
+    /// Dropping the stream stops the work.
+    Rows {
+        batches: SendableRecordBatchStream,
+        version: Version,
+    },
+    Done(Summary),
+}
+
+/// Logs a statement when its last row has gone, or it fails or is cancelled.
+struct Timer {
+    coordinator: Arc<Coordinator>,
+    sql: String,
+    began: Instant,
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        let (elapsed, sql) = (self.began.elapsed(), &self.sql);
+        let seconds = elapsed.as_secs_f64();
+        if elapsed >= self.coordinator.tuning.slow_query {
+            tracing::warn!(target: "headcount::slow", seconds, sql, "slow statement");
+        } else {
+            tracing::debug!(seconds, sql, "statement");
+        }
+    }
+}
+
+const LOGGED_SQL_CHARS: usize = 2000;
+
+impl Coordinator {
+    pub async fn execute(
+        self: &Arc<Self>,
+        request: QueryRequest,
+        access: Access,
+        origin: Origin,
+    ) -> Result<Outcome, Status> {
+        let sql = request.sql.chars().take(LOGGED_SQL_CHARS).collect();
+        let timer = Timer { coordinator: self.clone(), sql, began: Instant::now() };
+        let statement = query::parse(&request.sql)?;
+        let writes = matches!(
+            statement,
+            Statement::CreateTable(_)
+                | Statement::Insert(_)
+                | Statement::AlterTable(_)
+                | Statement::Drop { .. }
+        );
+        if writes {
+            access.require_write()?;
+            let summary = match self.route(origin).await? {
+                Route::Here => self.write(statement, &request).await,
+                Route::Leader(leader) => forward(*leader, request).await.map_err(Leader::failure),
+            };
+            return summary.map(Outcome::Done);
+        }
+
+        let permit = self.admission.admit().await?;
+        let (snapshot, lease) = self.current().await?;
+        let version = snapshot.version;
+        let batches = match statement {
+            Statement::ShowTables { show_options, .. } if show_options.to_string().is_empty() => {
+                show::tables(&snapshot)?
+            }
+            Statement::ExplainTable { table_name, .. } => {
+                show::columns(&*query::find_table(&snapshot, ident(&table_name)?)?)?
+            }
+            statement => self.engine.run(snapshot, statement).await?,
+        };
+        let (schema, held) = (batches.schema(), (permit, lease, timer));
+        let batches = batches.inspect(move |_| _ = &held);
+        Ok(Outcome::Rows {
+            batches: Box::pin(RecordBatchStreamAdapter::new(schema, batches)),
+            version,
+        })
+    }
+
+    async fn write(
+        self: &Arc<Self>,
+        statement: Statement,
+        request: &QueryRequest,
+    ) -> Result<Summary, Status> {
+        let _permit = self.write_admission.admit().await?;
+        match statement {
+            Statement::CreateTable(create) => create::create_table(self, create).await,
+            Statement::Insert(insert) => insert::insert(self, insert, request).await,
+            Statement::AlterTable(alter) => alter::alter_table(self, alter).await,
+            Statement::Drop { object_type: ObjectType::Table, names, if_exists, .. } => {
+                create::drop_tables(self, &names, if_exists).await
+            }
+            _ => Err(unsupported("DROP takes only tables")),
+        }
+    }
+}
+
+async fn forward(mut leader: Leader, request: QueryRequest) -> Result<Summary, Status> {
+    let mut replies = leader.client.query(Leader::request(request)).await?.into_inner();
+    while let Some(reply) = replies.message().await? {
+        if let Some(Part::Summary(summary)) = reply.part {
+            return Ok(summary);
+        }
+    }
+    Err(Status::unknown("the leader's reply has no summary"))
+}
+
+fn unsupported(message: impl Into<String>) -> Status {
+    Status::invalid_argument(message)
+}
+
+fn ident(name: &ObjectName) -> Result<&Ident, Status> {
+    let only = if let [part] = name.0.as_slice() { part.as_ident() } else { None };
+    only.ok_or_else(|| unsupported(format!("{name} has a dot in it: put it in double quotes")))
+}
+
+/// Whether `ident` names `name`: exactly if it is quoted, and in any case if not.
+fn names(ident: &Ident, name: &str) -> bool {
+    match ident.quote_style {
+        Some(_) => ident.value == name,
+        None => headcount_catalog::same_name(&ident.value, name),
+    }
+}
+
+fn counted(rows: u64) -> String {
+    format!("{rows} row{}", if rows == 1 { "" } else { "s" })
+}
