@@ -21,7 +21,7 @@ pub use crate::{
     cluster::Cluster,
     node::{Node, NodeBuilder},
     port::free_port,
-    process::{Process, Ran, is_running, program, signal},
+    process::{Process, Ran, command_line, is_running, program, signal},
     sandbox::{Sandbox, binary},
 };
 

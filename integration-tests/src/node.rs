@@ -62,7 +62,8 @@ impl Node {
     }
 
     pub fn url(&self) -> String {
-        self.transport.url(&self.address)
+        let scheme = if self.transport.tls.is_configured() { "https" } else { "http" };
+        format!("{scheme}://{}", self.address)
     }
 
     /// Must be called, and used, inside one async runtime.

@@ -9,7 +9,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 use tempfile::NamedTempFile;
 
 use crate::wait_until;
@@ -28,11 +28,20 @@ pub fn signal(pid: u32, signal: Signal) {
 
 /// False once a process has exited, even if nothing has reaped it.
 pub fn is_running(pid: u32) -> bool {
+    inspect(pid, |process| process.status() != ProcessStatus::Zombie).unwrap_or(false)
+}
+
+/// What any user of the machine can see of how a process was started.
+pub fn command_line(pid: u32) -> String {
+    inspect(pid, |process| format!("{:?}", process.cmd())).expect("the process exists")
+}
+
+fn inspect<T>(pid: u32, look: impl FnOnce(&sysinfo::Process) -> T) -> Option<T> {
     let pid = sysinfo::Pid::from_u32(pid);
     let mut system = System::new();
-    let refresh = ProcessRefreshKind::nothing().without_tasks();
+    let refresh = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, refresh);
-    system.process(pid).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+    system.process(pid).map(look)
 }
 
 pub struct Process {

@@ -13,7 +13,7 @@ use arrow::{
 use futures::{Stream, StreamExt, TryStreamExt};
 use headcount_proto::{
     ipc::PageReader,
-    v1::{QueryRequest, QueryResponse, RowFormat, Summary, query_response::Part},
+    v1::{QueryRequest, QueryResponse, Summary, query_response::Part},
 };
 use tonic::Streaming;
 
@@ -31,8 +31,7 @@ pub struct Answer {
 
 impl Answer {
     /// Waits for the first rows, so that a failure before them can still move to another server.
-    pub(crate) async fn start(server: Server, sql: &str) -> Result<Self, ClientError> {
-        let request = QueryRequest { sql: sql.to_owned(), format: RowFormat::Arrow.into() };
+    pub(crate) async fn start(server: Server, request: QueryRequest) -> Result<Self, ClientError> {
         let replies = server.api().query(request).await.map_err(|status| server.error(status))?;
         let mut answer = Self {
             server,

@@ -19,7 +19,8 @@ use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
 use headcount_proto::v1::{
-    GetTableRequest, GetTableResponse, LoadRequest, LoadResponse, StatusRequest, StatusResponse,
+    GetTableRequest, GetTableResponse, LoadRequest, LoadResponse, QueryRequest, RowFormat,
+    StatusRequest, StatusResponse,
 };
 pub use headcount_transport::{Tls, Token, Transport};
 use parking_lot::Mutex;
@@ -51,15 +52,17 @@ impl Client {
         Self { current: Arc::new(Mutex::new(first)), failover }
     }
 
-    /// Runs one statement. One that may write is never sent twice.
+    /// Runs one statement. However many servers it is sent to, it applies once.
     pub async fn query(&self, sql: &str) -> Result<Answer, ClientError> {
-        if only_reads(sql) {
-            return self.call(|_| true, |server| Answer::start(server, sql)).await;
+        let token = Some(uuid::Uuid::new_v4().to_string());
+        let request = &QueryRequest { sql: sql.to_owned(), format: RowFormat::Arrow.into(), token };
+        if is_repeatable(sql) {
+            return self.call(|_| true, |server| Answer::start(server, request.clone())).await;
         }
         let never_sent = |error: &ClientError| matches!(error, ClientError::Unreachable { .. });
         let attempt = |server: Server| async move {
             server.probe().await?;
-            Answer::start(server, sql).await
+            Answer::start(server, request.clone()).await
         };
         self.call(never_sent, attempt).await
     }
@@ -144,21 +147,25 @@ pub fn keyword(sql: &str) -> String {
     words.find(|word| !word.is_empty()).unwrap_or_default().to_ascii_uppercase()
 }
 
-fn only_reads(sql: &str) -> bool {
-    ["SELECT", "WITH", "VALUES", "SHOW", "DESCRIBE", "DESC", "EXPLAIN"].contains(&&*keyword(sql))
+/// A read is, and so is an INSERT, whose token the server remembers.
+fn is_repeatable(sql: &str) -> bool {
+    let repeatable = ["SELECT", "WITH", "VALUES", "SHOW", "DESCRIBE", "DESC", "EXPLAIN", "INSERT"];
+    repeatable.contains(&keyword(sql).as_str())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::only_reads;
+    use super::is_repeatable;
 
     #[test]
-    fn only_statements_known_to_read_are_repeatable() {
+    fn only_statements_known_to_be_harmless_twice_are_repeatable() {
         for sql in ["SELECT 1", "\n (select*from t)", "-- drop\nSHOW TABLES;", "explain select 1"] {
-            assert!(only_reads(sql), "{sql}");
+            assert!(is_repeatable(sql), "{sql}");
         }
-        for sql in ["", "INSERT INTO t SELECT 1", "-- select\nDROP TABLE t", "/* select */ drop"] {
-            assert!(!only_reads(sql), "{sql}");
+        for sql in
+            ["", "CREATE TABLE t AS SELECT 1", "-- select\nDROP TABLE t", "/* select */ drop"]
+        {
+            assert!(!is_repeatable(sql), "{sql}");
         }
     }
 }

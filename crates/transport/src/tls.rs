@@ -39,7 +39,8 @@ impl Tls {
         self.identity.is_some()
     }
 
-    pub(crate) fn is_configured(&self) -> bool {
+    /// Whether a client with these settings expects TLS.
+    pub fn is_configured(&self) -> bool {
         self.identity.is_some() || self.authority.is_some()
     }
 
