@@ -27,6 +27,8 @@ pub struct Tuning {
     pub upkeep: Duration,
     /// Slower statements are logged as warnings.
     pub slow_query: Duration,
+    /// How long running calls get to finish when the coordinator stops.
+    pub drain: Duration,
 }
 
 impl Default for Tuning {
@@ -36,6 +38,8 @@ impl Default for Tuning {
             max_queued: 64,
             upkeep: Duration::from_secs(1),
             slow_query: Duration::from_secs(5),
+            // Under the 30 s that Kubernetes allows by default.
+            drain: Duration::from_secs(25),
         }
     }
 }

@@ -18,8 +18,6 @@ use crate::{
 
 pub type StartError = MembershipError;
 
-/// Under the 30 s that Kubernetes allows by default.
-const DRAIN_FOR_AT_MOST: Duration = Duration::from_secs(25);
 const PUBLISH_LEASES_EVERY: Duration = Duration::from_secs(1);
 
 /// Dropping it stops the coordinator at once.
@@ -94,7 +92,7 @@ impl Server {
         // It stays listed meanwhile, so that the next leader respects its leases.
         self.coordinator.membership.update(|me| me.draining = true);
         self.draining.cancel();
-        let _ = timeout(DRAIN_FOR_AT_MOST, self.listener.join_all()).await;
+        let _ = timeout(self.coordinator.tuning.drain, self.listener.join_all()).await;
         self.background.shutdown().await;
         self.coordinator.membership.leave().await;
         result

@@ -1,0 +1,129 @@
+//! The commands that keep running: `serve`, `coordinator` and `worker`.
+
+mod access;
+mod logging;
+mod node;
+mod resources;
+pub mod roles;
+pub mod serve;
+mod supervisor;
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    num::NonZeroUsize,
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::Result;
+use headcount_catalog::{CacheOptions, Log};
+use headcount_coordinator::Tuning;
+
+use self::{access::Access, logging::Logging, resources::parse_size};
+pub use self::{
+    node::{Node, open_store},
+    resources::{Resources, parse_memory},
+};
+use crate::DEFAULT_DATA;
+
+/// The flags of every server.
+#[derive(clap::Args, Clone)]
+struct NodeArgs {
+    /// A folder or s3://BUCKET/PREFIX
+    #[arg(long, env = "HEADCOUNT_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
+    data: String,
+    /// Such as 4GB [default: three quarters of what the cgroup or machine allows]
+    #[arg(long, env = "HEADCOUNT_MEMORY_LIMIT", value_name = "SIZE", value_parser = parse_memory)]
+    memory_limit: Option<u64>,
+    /// Threads that scan and load [default: one a core]
+    #[arg(long, env = "HEADCOUNT_THREADS", value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+impl NodeArgs {
+    fn resources(&self) -> Resources {
+        Resources::new(self.memory_limit, self.threads)
+    }
+
+    /// Checks the settings before it touches the store.
+    async fn open(
+        &self,
+        listen: SocketAddr,
+        create: bool,
+        cache: Option<CacheOptions>,
+    ) -> Result<Node> {
+        let transport = self.access.transport(listen)?;
+        let (store, created) = open_store(&self.data, create, cache).await?;
+        if created {
+            tracing::info!("created a store at {}", store.location());
+        }
+        let (log, resources) = (Log::open(store).await?, self.resources());
+        Ok(Node { log, listen, advertise: None, transport, resources })
+    }
+}
+
+/// The flags of a coordinator, whether alone or in `serve`.
+#[derive(clap::Args)]
+struct TuningArgs {
+    /// The address to listen on
+    #[arg(long, env = "HEADCOUNT_LISTEN", value_name = "ADDR", value_parser = parse_address)]
+    #[arg(default_value = "127.0.0.1:7433")]
+    listen: SocketAddr,
+    /// Queries that may run at once
+    #[arg(long, env = "HEADCOUNT_MAX_QUERIES", value_name = "N")]
+    max_queries: Option<NonZeroUsize>,
+    /// Queries that may wait; more are refused
+    #[arg(long, env = "HEADCOUNT_MAX_QUEUED", value_name = "N")]
+    max_queued: Option<usize>,
+    /// The time between rounds of compaction and garbage collection
+    #[arg(long, env = "HEADCOUNT_UPKEEP_INTERVAL", value_name = "SECONDS")]
+    #[arg(value_parser = parse_seconds)]
+    upkeep_interval: Option<Duration>,
+    /// Log statements that take longer than this
+    #[arg(long, env = "HEADCOUNT_SLOW_QUERY", value_name = "SECONDS")]
+    #[arg(value_parser = parse_seconds)]
+    slow_query: Option<Duration>,
+}
+
+impl TuningArgs {
+    fn tuning(&self) -> Tuning {
+        let mut tuning = Tuning::default();
+        tuning.max_queries = self.max_queries.map_or(tuning.max_queries, NonZeroUsize::get);
+        tuning.max_queued = self.max_queued.unwrap_or(tuning.max_queued);
+        tuning.upkeep = self.upkeep_interval.unwrap_or(tuning.upkeep);
+        tuning.slow_query = self.slow_query.unwrap_or(tuning.slow_query);
+        tuning
+    }
+}
+
+/// The flags of a worker's disk cache.
+#[derive(clap::Args, Clone)]
+struct CacheArgs {
+    /// Where to keep copies of what is read from S3 [default: no copies]
+    #[arg(long, env = "HEADCOUNT_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The most to keep in --cache-dir
+    #[arg(long, env = "HEADCOUNT_CACHE_SIZE", value_name = "SIZE", value_parser = parse_size)]
+    #[arg(default_value = "10GB")]
+    cache_size: u64,
+}
+
+impl CacheArgs {
+    fn options(&self) -> Option<CacheOptions> {
+        Some(CacheOptions { folder: self.cache_dir.clone()?, max_bytes: self.cache_size })
+    }
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    first.ok_or_else(|| "write it as HOST:PORT, such as 127.0.0.1:7433".to_owned())
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, String> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or_else(|| "give a positive number".to_owned())
+}
