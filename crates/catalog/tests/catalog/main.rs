@@ -1,0 +1,7 @@
+//! The store and its log, on storage that pauses and fails on cue.
+
+mod fixture;
+mod interleavings;
+mod log;
+mod scripted;
+mod store;
