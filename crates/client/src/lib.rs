@@ -73,13 +73,12 @@ impl Client {
         requests: impl Stream<Item = LoadRequest> + Send + 'static,
     ) -> Result<LoadResponse, ClientError> {
         // An attempt takes the stream only once it is connected; until then another can have it.
-        let unsent = Arc::new(Mutex::new(Some(requests.boxed())));
+        let unsent = Arc::new(Mutex::new(Some(requests)));
         let attempt = |server: Server| {
             let unsent = unsent.clone();
             async move {
                 server.probe().await?;
-                let taken = stream::once(async move { stream::iter(unsent.lock().take()) });
-                let reply = server.api().load(taken.flatten().flatten().boxed()).await;
+                let reply = server.api().load(taken_when_polled(unsent)).await;
                 reply.map(tonic::Response::into_inner).map_err(|status| server.error(status))
             }
         };
@@ -138,6 +137,10 @@ impl Client {
             *self.current.lock() = server.clone();
         }
     }
+}
+
+fn taken_when_polled<S: Stream>(slot: Arc<Mutex<Option<S>>>) -> impl Stream<Item = S::Item> {
+    stream::once(async move { stream::iter(slot.lock().take()).flatten() }).flatten()
 }
 
 /// A statement's first word, in capitals.
