@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
@@ -44,6 +45,10 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    pub fn is_writable(&self) -> bool {
+        access(&self.0, AccessFlags::W_OK).is_ok()
     }
 
     /// Waits for a command that holds the lock, but not for another server.

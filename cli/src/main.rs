@@ -7,6 +7,7 @@ mod folder;
 mod human;
 mod interrupt;
 mod printable;
+mod privacy;
 mod server;
 mod sql;
 mod status;
@@ -67,6 +68,7 @@ impl Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
+    privacy::keep_new_files_private();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(command.run());
         // A thread that is blocked on input must not keep the process alive.

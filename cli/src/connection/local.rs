@@ -68,7 +68,9 @@ impl Local {
 
     /// A holder that has published nothing is starting or stopping, and so is worth waiting for.
     async fn find_or_lock(&self) -> Result<Found> {
-        let Some(folder) = &self.folder else { return Ok(Found::Nobody(None)) };
+        let Some(folder) = self.folder.as_ref().filter(|folder| folder.is_writable()) else {
+            return Ok(Found::Nobody(None));
+        };
         let mut notice_at = Some(Instant::now() + QUIET_WAIT);
         let mut answer_due = None;
         loop {
@@ -100,7 +102,7 @@ impl Local {
 
 enum Found {
     Server(Server),
-    /// With the lock, if the store is a folder.
+    /// With the lock, unless the store is a bucket or is read-only, as a backup may be.
     Nobody(Option<Lock>),
 }
 

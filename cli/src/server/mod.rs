@@ -16,6 +16,7 @@ use std::{
 };
 
 use anyhow::Result;
+use clap::builder::RangedU64ValueParser;
 use headcount_catalog::{CacheOptions, Log};
 use headcount_coordinator::Tuning;
 
@@ -75,28 +76,32 @@ struct TuningArgs {
     listen: SocketAddr,
     /// Queries that may run at once
     #[arg(long, env = "HEADCOUNT_MAX_QUERIES", value_name = "N")]
-    max_queries: Option<NonZeroUsize>,
+    #[arg(default_value_t = Tuning::default().max_queries)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    max_queries: usize,
     /// Queries that may wait; more are refused
     #[arg(long, env = "HEADCOUNT_MAX_QUEUED", value_name = "N")]
-    max_queued: Option<usize>,
-    /// The time between rounds of compaction and garbage collection
+    #[arg(default_value_t = Tuning::default().max_queued)]
+    max_queued: usize,
+    /// The time between looks for something to compact
     #[arg(long, env = "HEADCOUNT_UPKEEP_INTERVAL", value_name = "SECONDS")]
-    #[arg(value_parser = parse_seconds)]
-    upkeep_interval: Option<Duration>,
+    #[arg(value_parser = parse_seconds, default_value_t = Tuning::default().upkeep.as_secs_f64())]
+    upkeep_interval: f64,
     /// Log statements that take longer than this
-    #[arg(long, env = "HEADCOUNT_SLOW_QUERY", value_name = "SECONDS")]
-    #[arg(value_parser = parse_seconds)]
-    slow_query: Option<Duration>,
+    #[arg(long, env = "HEADCOUNT_SLOW_QUERY", value_name = "SECONDS", value_parser = parse_seconds)]
+    #[arg(default_value_t = Tuning::default().slow_query.as_secs_f64())]
+    slow_query: f64,
 }
 
 impl TuningArgs {
     fn tuning(&self) -> Tuning {
-        let mut tuning = Tuning::default();
-        tuning.max_queries = self.max_queries.map_or(tuning.max_queries, NonZeroUsize::get);
-        tuning.max_queued = self.max_queued.unwrap_or(tuning.max_queued);
-        tuning.upkeep = self.upkeep_interval.unwrap_or(tuning.upkeep);
-        tuning.slow_query = self.slow_query.unwrap_or(tuning.slow_query);
-        tuning
+        Tuning {
+            max_queries: self.max_queries,
+            max_queued: self.max_queued,
+            upkeep: Duration::from_secs_f64(self.upkeep_interval),
+            slow_query: Duration::from_secs_f64(self.slow_query),
+            ..Tuning::default()
+        }
     }
 }
 
@@ -123,7 +128,7 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
     first.ok_or_else(|| "write it as HOST:PORT, such as 127.0.0.1:7433".to_owned())
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, String> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or_else(|| "give a positive number".to_owned())
+fn parse_seconds(text: &str) -> Result<f64, String> {
+    let seconds = text.parse().ok().filter(|seconds| (1e-6..1e9).contains(seconds));
+    seconds.ok_or_else(|| "give a positive number of seconds".to_owned())
 }

@@ -22,6 +22,7 @@ use crate::{
     human,
     interrupt::{cancellable, interruptible},
     printable::printable,
+    privacy::ordinary_permissions,
 };
 
 #[derive(clap::Args)]
@@ -126,6 +127,8 @@ async fn save(answer: &mut Answer, format: Format, path: &Path) -> Result<()> {
     let folder = path.parent().with_context(failed)?;
     let mut file = NamedTempFile::with_prefix_in(".headcount-", folder).with_context(failed)?;
     write(answer, format, &mut file, false).await?;
+    let replaced = path.metadata().map(|replaced| replaced.permissions());
+    file.as_file().set_permissions(replaced.unwrap_or_else(|_| ordinary_permissions()))?;
     file.persist(path).map(drop).with_context(failed)
 }
 
