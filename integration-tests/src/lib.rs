@@ -3,10 +3,14 @@
 //! Everything that a test starts is killed when its handle is dropped.
 
 mod cluster;
+mod fleet;
+mod loading;
 mod node;
 mod port;
 mod process;
+mod proxy;
 mod sandbox;
+mod services;
 
 use std::{
     path::{Path, PathBuf},
@@ -19,10 +23,14 @@ pub use nix::sys::signal::Signal;
 
 pub use crate::{
     cluster::Cluster,
+    fleet::{Fleet, Layout, Wired},
+    loading::OpenLoad,
     node::{Node, NodeBuilder},
     port::free_port,
     process::{Process, Ran, command_line, is_running, program, signal},
+    proxy::{Proxy, Wire},
     sandbox::{Sandbox, binary},
+    services::{Etcd, S3},
 };
 
 /// Only a broken test waits this long, even on a busy machine.

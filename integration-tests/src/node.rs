@@ -34,8 +34,12 @@ impl NodeBuilder {
     }
 
     /// Starts the process without waiting for it.
-    pub fn spawn(mut self) -> Node {
-        let address = format!("127.0.0.1:{}", free_port());
+    pub fn spawn(self) -> Node {
+        self.spawn_on(free_port())
+    }
+
+    pub fn spawn_on(mut self, port: u16) -> Node {
+        let address = format!("127.0.0.1:{port}");
         self.command.args(["--listen", &address]);
         Node { process: Process::spawn(self.command), address, transport: self.transport }
     }

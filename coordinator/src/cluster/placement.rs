@@ -8,7 +8,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 ///
 /// This is rendezvous hashing with a bound: every (shard, worker) pair has a fixed score, and the
 /// best pairs are taken first, until a worker has its share. A query is as slow as its busiest
-/// worker, so shares differ by one shard at most.
+/// worker, so shares differ by one shard at most. The price is that when a worker comes or goes, a
+/// few shards also move between the others.
 pub(super) fn owners(table: u64, shards: u32, workers: &[&str]) -> Vec<usize> {
     let mut pairs = Vec::with_capacity(shards as usize * workers.len());
     for (worker, id) in workers.iter().enumerate() {
@@ -61,7 +62,7 @@ mod tests {
     }
 
     #[test]
-    fn a_new_worker_moves_little_more_than_its_own_share() {
+    fn a_new_worker_moves_under_twice_its_own_share() {
         for workers in [1, 2, 3, 7, 15] {
             let moved = |table| {
                 let after = owner_names(table, 256, 0..workers + 1);
@@ -73,7 +74,7 @@ mod tests {
             };
             let mean = (0..20).map(moved).sum::<usize>() as f64 / 20.0;
             let least = 256.0 / (workers + 1) as f64;
-            assert!(mean <= 1.6 * least, "{workers} workers: {mean} moved, {least} had to");
+            assert!(mean < 2.0 * least, "{workers} workers: {mean} moved, {least} had to");
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{ArrayRef, RecordBatch, make_comparator},
+    array::{ArrayRef, AsArray, RecordBatch, StringArray, make_comparator},
     compute::{CastOptions, SortOptions, cast_with_options},
-    datatypes::{DataType, Field, SchemaRef},
+    datatypes::{ArrowPrimitiveType, DataType, Field, Float32Type, Float64Type, SchemaRef},
     error::ArrowError,
     util::display::array_value_to_string,
 };
@@ -89,7 +89,11 @@ fn convert(values: &ArrayRef, field: &Field, strictness: Strictness) -> Result<A
     let cast = |values: &ArrayRef, to: &DataType| {
         cast_with_options(values, to, &CastOptions { safe: false, ..Default::default() })
     };
-    let converted = cast(values, to).map_err(failed)?;
+    let converted = match (from, to, strictness) {
+        (DataType::Float64, DataType::Utf8, Strictness::All) => spelled::<Float64Type>(values),
+        (DataType::Float32, DataType::Utf8, Strictness::All) => spelled::<Float32Type>(values),
+        _ => cast(values, to).map_err(failed)?,
+    };
     let may_lose = strictness == Strictness::All || (to.is_integer() && from.is_numeric());
     if may_lose && from != to && !from.is_null() {
         let back = cast(&converted, from).map_err(failed)?;
@@ -100,4 +104,10 @@ fn convert(values: &ArrayRef, field: &Field, strictness: Strictness) -> Result<A
         }
     }
     Ok(converted)
+}
+
+/// 17850 and not 17850.0, which is how a later file's number will be read.
+fn spelled<T: ArrowPrimitiveType<Native: ToString>>(values: &ArrayRef) -> ArrayRef {
+    let texts = values.as_primitive::<T>().iter().map(|value| value.map(|it| it.to_string()));
+    Arc::new(texts.collect::<StringArray>())
 }

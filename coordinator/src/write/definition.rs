@@ -15,7 +15,7 @@ use tonic::Status;
 
 const DEFAULT_SHARDS: u32 = 64;
 const MAX_SHARDS: u32 = 4096;
-const MAX_COLUMNS: usize = 10_000;
+const MAX_COLUMNS: usize = 4096;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// A table as a write describes it. What is unset is the table's own, or else the default.

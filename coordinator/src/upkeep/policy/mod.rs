@@ -244,3 +244,6 @@ fn day_ranges(table: &Table) -> impl Fn(&Arc<Segment>) -> (i64, i64) {
         days.unwrap_or((i64::MIN, i64::MIN))
     }
 }
+
+#[cfg(test)]
+mod tests;
