@@ -1,12 +1,16 @@
 //! Having workers merge what the policy picks, and committing it.
 
+use std::collections::HashSet;
+
 use futures::future::try_join_all;
-use headcount_catalog::{CatalogError, Compaction, Conflict, Edit, Table, TableId, Version};
+use headcount_catalog::{
+    CatalogError, Compaction, Conflict, Edit, ObjectId, Table, TableId, Version,
+};
 use headcount_proto::internal::CompactRequest;
 use itertools::Itertools;
 use tonic::Status;
 
-use super::policy::{self, Pace};
+use super::policy::{self, Merge, Pace};
 use crate::{
     cluster::WorkerHandle,
     coordinator::Coordinator,
@@ -23,13 +27,35 @@ pub(super) async fn round(
     id: TableId,
     pace: Pace,
 ) -> Result<bool, Status> {
+    run(coordinator, id, move |table, max_bytes| policy::plan(table, pace, max_bytes)).await
+}
+
+/// Empties objects that are mostly dead, for the next collection to delete.
+pub(super) async fn evacuate(
+    coordinator: &Coordinator,
+    objects: HashSet<ObjectId>,
+) -> Result<(), Status> {
+    for id in objects.iter().map(|object| object.table).unique().collect_vec() {
+        let objects = objects.clone();
+        run(coordinator, id, move |table, _| policy::evacuate(table, &objects)).await?;
+    }
+    Ok(())
+}
+
+async fn run(
+    coordinator: &Coordinator,
+    id: TableId,
+    plan: impl FnOnce(&Table, u64) -> Vec<Merge> + Send + 'static,
+) -> Result<bool, Status> {
+    let rewrites = coordinator.writes.rewrite_lock(id);
+    let _alone = rewrites.lock().await;
     let lease = coordinator.leases.hold_head(&coordinator.log);
     let snapshot = coordinator.log.at(lease.version).await?;
     let Some(table) = snapshot.table(id).cloned() else { return Ok(false) };
     let max_bytes = coordinator.workers.capacity().await?.1 / PART_BYTES_PER_STORED_BYTE;
     let plan = tokio::task::spawn_blocking({
         let table = table.clone();
-        move || policy::plan(&table, pace, max_bytes)
+        move || plan(&table, max_bytes)
     });
     let mut merges = plan.await.map_err(|error| Status::internal(error.to_string()))?;
     if merges.is_empty() {
@@ -37,7 +63,7 @@ pub(super) async fn round(
     }
 
     let job = coordinator.jobs.start("compaction", &table.name);
-    let pieces: usize = merges.iter().map(policy::Merge::pieces).sum();
+    let pieces: usize = merges.iter().map(Merge::pieces).sum();
     job.progress(format!("{pieces} segments and dictionary chunks"));
     let merged = async {
         // A shard's owner has its segments in its cache, and will want the new ones.

@@ -25,10 +25,10 @@ pub(super) async fn collect(
         coordinator.commit(raise).await?;
         let collected = coordinator.log.collect_garbage().await?;
         job.progress(format!("deleted {} objects, {} bytes", collected.objects, collected.bytes));
-        Ok(())
+        Ok(collected.sparse)
     };
     let result = collected.await;
-    job.finish(result)
+    super::compaction::evacuate(coordinator, job.finish(result)?).await
 }
 
 /// Takes back the pending tables and columns that no running write can be using.

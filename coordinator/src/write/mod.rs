@@ -31,7 +31,9 @@ use crate::{cluster::Link, coordinator::Coordinator};
 pub(crate) struct Writes {
     /// Whoever adds to a table's dictionaries holds its turn.
     turns: Locks<TableId, tokio::sync::Mutex<()>>,
-    /// By lower-case table name. Loads share it, and a rewrite has it alone.
+    /// Jobs that replace a table's segments run one at a time.
+    rewrites: Locks<TableId, tokio::sync::Mutex<()>>,
+    /// By lower-case table name. Loads share it, and `ALTER` has it alone.
     names: Locks<String, RwLock<()>>,
     /// The rows that loads keep so that they can send a part again, in KiB.
     memory: Arc<Semaphore>,
@@ -45,11 +47,16 @@ impl Writes {
         let kibibytes = (memory_bytes >> 10).clamp(1, u32::MAX.into());
         Self {
             turns: Locks(Mutex::default()),
+            rewrites: Locks(Mutex::default()),
             names: Locks(Mutex::default()),
             memory: Arc::new(Semaphore::new(kibibytes as usize)),
             memory_bytes: kibibytes << 10,
             leader: Mutex::default(),
         }
+    }
+
+    pub fn rewrite_lock(&self, table: TableId) -> Arc<tokio::sync::Mutex<()>> {
+        self.rewrites.of(table)
     }
 
     pub fn name_lock(&self, table: &str) -> Arc<RwLock<()>> {

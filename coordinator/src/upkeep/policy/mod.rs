@@ -11,11 +11,12 @@ use arrow::{
     datatypes::{DataType, TimeUnit},
 };
 use chrono::{DateTime, Datelike};
-use headcount_catalog::{Chunk, Compaction, DictionaryId, Segment, Table};
+use headcount_catalog::{Chunk, Compaction, DictionaryId, ObjectId, Segment, Table};
 use itertools::Itertools;
 
-/// A day with this many rows, in all shards together, gets segments of its own.
-const RUN_ROWS: u64 = 1 << 16;
+/// Workers give a day with this many rows in a shard its own segment, and cut smaller days into
+/// runs of this size.
+const RUN_ROWS: u64 = 1 << 10;
 const MAX_MERGE_ROWS: u64 = 1 << 20;
 const MAX_CHUNK_BYTES: u64 = 8 << 20;
 /// A chunk of one hash part can be skipped in a lookup, so it stays apart unless it is tiny.
@@ -61,6 +62,16 @@ enum Pieces {
 }
 
 impl Merge {
+    fn of_segments(shard: u32, segments: Vec<Arc<Segment>>) -> Self {
+        let stored_bytes = segments.iter().map(|it| it.layout.stored_bytes()).sum();
+        Self { shard, stored_bytes, of: Pieces::Segments(segments) }
+    }
+
+    fn of_chunks(id: DictionaryId, chunks: &[Chunk]) -> Self {
+        let stored_bytes = chunks.iter().map(chunk_bytes).sum();
+        Self { shard: id.shard, stored_bytes, of: Pieces::Chunks(id, chunks.to_vec()) }
+    }
+
     pub fn pieces(&self) -> usize {
         match &self.of {
             Pieces::Segments(segments) => segments.len(),
@@ -72,24 +83,32 @@ impl Merge {
 /// Merges that share no piece, each of at most `max_bytes`.
 pub(super) fn plan(table: &Table, pace: Pace, max_bytes: u64) -> Vec<Merge> {
     let mut merges = Vec::new();
-    let small = (RUN_ROWS / u64::from(table.shard_count())).max(1);
     let days = day_ranges(table);
     for (segments, shard) in table.shards.iter().zip(0..) {
         let piece = |segment| Piece { days: days(segment), segment };
-        for merged in plan_shard(segments.iter().map(piece).collect(), pace, small, max_bytes) {
-            let stored_bytes = merged.iter().map(|it| it.layout.stored_bytes()).sum();
-            merges.push(Merge { shard, stored_bytes, of: Pieces::Segments(merged) });
+        for merged in plan_shard(segments.iter().map(piece).collect(), pace, max_bytes) {
+            merges.push(Merge::of_segments(shard, merged));
         }
     }
     for (id, dictionary) in &table.dictionaries {
         let is_key = id.column == table.key;
         for merged in plan_dictionary(&dictionary.chunks, is_key, pace, max_bytes) {
-            let stored_bytes = merged.iter().map(chunk_bytes).sum();
-            let of = Pieces::Chunks(*id, merged.to_vec());
-            merges.push(Merge { shard: id.shard, stored_bytes, of });
+            merges.push(Merge::of_chunks(*id, merged));
         }
     }
     merges
+}
+
+/// Moves all that is live out of `objects`, piece by piece, so that they can be deleted.
+pub(super) fn evacuate(table: &Table, objects: &HashSet<ObjectId>) -> Vec<Merge> {
+    let segments = table.segments().filter(|segment| objects.contains(&segment.id.object));
+    let mut moves = segments.map(|it| Merge::of_segments(it.shard, vec![it.clone()])).collect_vec();
+    for (id, dictionary) in &table.dictionaries {
+        let chunks =
+            dictionary.chunks.chunks(1).filter(|it| objects.contains(&it[0].extent.object));
+        moves.extend(chunks.map(|chunk| Merge::of_chunks(*id, chunk)));
+    }
+    moves
 }
 
 /// Packs merges into calls, each of which writes one object.
@@ -133,18 +152,13 @@ impl Piece<'_> {
     }
 }
 
-fn plan_shard(
-    mut pieces: Vec<Piece>,
-    pace: Pace,
-    small: u64,
-    max_bytes: u64,
-) -> Vec<Vec<Arc<Segment>>> {
+fn plan_shard(mut pieces: Vec<Piece>, pace: Pace, max_bytes: u64) -> Vec<Vec<Arc<Segment>>> {
     pieces.sort_by_key(|piece| piece.days);
     let mut merges = Vec::new();
     let mut taken = HashSet::new();
     // What one job cut apart, another would cut the same way, for ever.
     let is_worthwhile = |merged: &[Piece]| {
-        pace.repays(merged.iter().map(Piece::rows), small)
+        pace.repays(merged.iter().map(Piece::rows), RUN_ROWS)
             && !merged.iter().map(|piece| piece.segment.id.object).all_equal()
     };
 
@@ -169,12 +183,12 @@ fn plan_shard(
     }
 
     // Then neighbours in time that together are no more than one run.
-    let is_free = |piece: &Piece| piece.rows() < small && !taken.contains(&piece.segment.id);
+    let is_free = |piece: &Piece| piece.rows() < RUN_ROWS && !taken.contains(&piece.segment.id);
     for mut rest in pieces.split(|piece| !is_free(piece)) {
         while !rest.is_empty() {
             let rows_before =
                 rest.iter().scan(0, |rows, it| Some(std::mem::replace(rows, *rows + it.rows())));
-            let count = rows_before.take_while(|rows| *rows < small).count();
+            let count = rows_before.take_while(|rows| *rows < RUN_ROWS).count();
             let run = &rest[..affordable(&rest[..count], max_bytes).max(1)];
             // A full run will not grow, so there is nothing to wait for.
             let is_full = run.len() > 2 && run.len() < rest.len();

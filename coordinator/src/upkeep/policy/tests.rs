@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use headcount_catalog::{Extent, ObjectId, SegmentId, TableId, Version};
+use headcount_catalog::{Extent, SegmentId, TableId, Version};
 use headcount_segment::{SegmentLayout, Span};
 
 use super::*;
 
-/// A run of days in one of 64 shards.
-const SMALL: u64 = RUN_ROWS / 64;
 const LOADS: i64 = 2000;
 
 type RowsByDay = BTreeMap<i64, u64>;
@@ -29,7 +27,7 @@ impl Shard {
     fn write(&mut self, days: RowsByDay) {
         let mut runs = vec![RowsByDay::new()];
         for (day, rows) in days {
-            if rows >= SMALL || runs.last().unwrap().values().sum::<u64>() >= SMALL {
+            if rows >= RUN_ROWS || runs.last().unwrap().values().sum::<u64>() >= RUN_ROWS {
                 runs.push(RowsByDay::new());
             }
             runs.last_mut().unwrap().insert(day, rows);
@@ -51,7 +49,7 @@ impl Shard {
                 days: (*days.keys().next().unwrap(), *days.keys().last().unwrap()),
                 segment,
             });
-            let merges = plan_shard(pieces.collect(), pace, SMALL, u64::MAX);
+            let merges = plan_shard(pieces.collect(), pace, u64::MAX);
             if merges.is_empty() {
                 return;
             }

@@ -1,6 +1,10 @@
 //! Deleting what no version from the floor on needs.
 
-use std::{collections::HashSet, fs, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    time::Duration,
+};
 
 use bytes::Bytes;
 
@@ -13,11 +17,17 @@ use crate::{
 /// A probe or a half-written file this old belongs to a process that died.
 const LITTER_AGE: Duration = Duration::from_secs(15 * 60);
 
+/// Bytes of an object that may be dead: this share of it, or this many.
+const WASTE_PERCENT: u64 = 20;
+const WASTE_BYTES: u64 = 64 << 10;
+
 /// What one collection deleted, the log's own objects aside.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Collected {
     pub objects: u64,
     pub bytes: u64,
+    /// Objects that had to stay for the sake of a part of them, and are worth emptying.
+    pub sparse: HashSet<ObjectId>,
 }
 
 impl Log {
@@ -43,14 +53,23 @@ impl Log {
         self.checkpoint(oldest).await?;
         self.store.overwrite(&Series::Floors.path(floor), Bytes::new()).await?;
 
-        let mut garbage = self.store.list(DATA).await?;
-        garbage.retain(|object| {
+        let mut live_bytes = HashMap::<_, u64>::new();
+        for extent in head.tables().flat_map(|table| table.extents()) {
+            *live_bytes.entry(extent.object).or_default() += u64::from(extent.span.len);
+        }
+        let (mut collected, mut paths) = (Collected::default(), Vec::new());
+        for object in self.store.list(DATA).await? {
             let id = object.location.filename().and_then(ObjectId::from_name);
-            id.is_some_and(|id| id.job_version < floor && !needed.contains(&id))
-        });
-        let bytes = garbage.iter().map(|object| object.size).sum();
-        let collected = Collected { objects: garbage.len() as u64, bytes };
-        let mut paths: Vec<_> = garbage.into_iter().map(|object| object.location).collect();
+            let Some(id) = id.filter(|id| id.job_version < floor) else { continue };
+            let waste = live_bytes.get(&id).map_or(0, |live| object.size.saturating_sub(*live));
+            if !needed.contains(&id) {
+                collected.objects += 1;
+                collected.bytes += object.size;
+                paths.push(object.location);
+            } else if waste > WASTE_BYTES.max(object.size / 100 * WASTE_PERCENT) {
+                collected.sparse.insert(id);
+            }
+        }
         for series in Series::ALL {
             let mut old = series.list(&self.store).await?;
             old.retain(|version| *version < floor);
