@@ -6,6 +6,7 @@ mod demo;
 mod folder;
 mod human;
 mod interrupt;
+mod load;
 mod printable;
 mod privacy;
 mod server;
@@ -34,6 +35,8 @@ const DEFAULT_DATA: &str = "./headcount-data";
 enum Command {
     /// Start a local cluster, load generated visits, run a few queries and exit
     Demo(demo::DemoArgs),
+    /// Load files into a table, all or nothing
+    Load(Box<load::LoadArgs>),
     /// Run SQL, or open a shell
     Sql(sql::SqlArgs),
     /// Show nodes, tables and jobs; succeed only if queries can be answered
@@ -52,6 +55,7 @@ impl Command {
     async fn run(self) -> Result<()> {
         match self {
             Self::Demo(args) => interruptible(demo::run(args)).await,
+            Self::Load(args) => interruptible(load::run(*args)).await,
             Self::Sql(args) => sql::run(args).await,
             Self::Status(target) => interruptible(status::run(target)).await,
             Self::Serve(args) => serve::run(args).await,
