@@ -1,1 +1,15 @@
+//! The worker role: it scans shards, encodes loads and compacts segments. It holds only caches.
 
+mod calendar;
+mod compact;
+mod cores;
+mod encode;
+mod error;
+mod memory;
+mod scan;
+mod segments;
+pub mod server;
+mod service;
+
+pub use memory::part_bytes;
+pub use service::{Limits, Worker};

@@ -1,1 +1,16 @@
+//! What coordinators and workers share: the fragment, our SQL functions, and their codec.
 
+mod binder;
+mod buckets;
+mod formula;
+mod fragment;
+pub mod functions;
+mod merge;
+mod sessions;
+mod shortcut;
+
+pub use binder::SqlBinder;
+pub use formula::{column, column_index, schema_of, to_formula};
+pub use fragment::Fragment;
+pub use merge::{conform, merge, partial_type};
+pub use sessions::{Session, Sessions};

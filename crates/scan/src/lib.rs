@@ -25,4 +25,5 @@ pub use plan::{
     Aggregation, Formula, Join, JoinKind, Measure, MeasureKind, Plan, Projection, Select, Source,
 };
 pub use scanner::{Scanner, with_scanner};
+pub use simd::order_by;
 pub use table::{Host, TableColumn, TableReader};

@@ -130,9 +130,8 @@ impl Scanner<'_> {
         aggregator.take_arrays(|arrays, rows| emit(record_batch(&self.schema, arrays, rows)?))
     }
 
-    /// What has been done since the last call.
-    pub fn take_progress(&mut self) -> Progress {
-        self.context.progress.take()
+    pub fn progress(&self) -> Progress {
+        self.context.progress.get()
     }
 }
 

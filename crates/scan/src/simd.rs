@@ -125,6 +125,19 @@ pub(crate) fn starts(numbers: impl Iterator<Item = u32>, bound: usize) -> Vec<u3
     starts
 }
 
+/// The places of `numbers` in stable order, and where each number starts among them.
+/// Every number less `base` is below `bound`.
+pub fn order_by(numbers: &[u32], base: u32, bound: usize) -> (Vec<u32>, Vec<u32>) {
+    let starts = starts(numbers.iter().map(|number| number - base), bound);
+    let (mut next, mut order) = (starts.clone(), vec![0; numbers.len()]);
+    for (place, number) in numbers.iter().enumerate() {
+        let next = &mut next[(number - base) as usize];
+        order[*next as usize] = place as u32;
+        *next += 1;
+    }
+    (order, starts)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{collection::vec, prelude::*, test_runner::RngSeed};

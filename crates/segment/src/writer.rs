@@ -59,6 +59,16 @@ impl ObjectWriter {
         self.span(|out| encoded.write(out))
     }
 
+    /// Moves in the segments that another thread has written, and corrects their layouts.
+    pub fn append(&mut self, other: Self, layouts: &mut [SegmentLayout]) {
+        let shift = (self.bytes.len() - MAGIC.len()) as u64;
+        self.bytes.extend_from_slice(&other.bytes[MAGIC.len()..]);
+        for SegmentLayout { columns, key_set, .. } in layouts {
+            let spans = columns.iter_mut().map(|column| &mut column.span).chain(key_set);
+            spans.for_each(|span| span.offset += shift);
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.bytes.len() == MAGIC.len()
     }

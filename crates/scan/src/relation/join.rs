@@ -99,13 +99,7 @@ struct Held {
 impl Held {
     fn new(frame: Frame, window: Window) -> Self {
         let base = window.base();
-        let starts = simd::starts(frame.keys().iter().map(|key| key - base), window.width());
-        let (mut next, mut order) = (starts.clone(), vec![0; frame.keys().len()]);
-        for (row, key) in frame.keys().iter().enumerate() {
-            let next = &mut next[(key - base) as usize];
-            order[*next as usize] = row as u32;
-            *next += 1;
-        }
+        let (order, starts) = simd::order_by(frame.keys(), base, window.width());
         Self { frame, base, order, starts }
     }
 

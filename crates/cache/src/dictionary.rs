@@ -1,0 +1,136 @@
+//! From codes to values and coupons.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::DataType;
+use headcount_catalog::{Chunk, Dictionary};
+use headcount_segment::{Column, Physical, Value};
+
+use crate::{Cache, Cached, DictionaryPart, Key, Result};
+
+/// The hash parts of a dictionary that is not the key's.
+pub const PARTS: u32 = 64;
+
+pub(crate) struct ChunkValues {
+    values: Physical,
+    /// Each value's hash part, for a chunk that mixes them.
+    parts: OnceLock<Vec<u8>>,
+}
+
+impl Cached for ChunkValues {
+    fn bytes(&self) -> usize {
+        self.values.as_array().get_array_memory_size() + self.values.len()
+    }
+}
+
+impl Cached for Vec<u32> {
+    fn bytes(&self) -> usize {
+        self.len() * 4
+    }
+}
+
+impl Cache {
+    /// The values of `codes`. A code that is 0, or no longer in use, gives NULL.
+    pub fn decode(
+        &self,
+        dictionary: &Dictionary,
+        data_type: &DataType,
+        codes: &[u32],
+    ) -> Result<Physical> {
+        let chunks = &dictionary.chunks;
+        let holds = |place: usize, code: u32| {
+            chunks.get(place).is_some_and(|chunk| code.wrapping_sub(chunk.first_code) < chunk.len)
+        };
+        let (mut needed, mut place) = (vec![None; chunks.len()], 0);
+        let find = |&code: &u32| {
+            if !holds(place, code) {
+                place = chunks.partition_point(|chunk| chunk.first_code <= code).saturating_sub(1);
+            }
+            holds(place, code).then(|| {
+                needed[place] = Some(&chunks[place]);
+                place
+            })
+        };
+        let places: Vec<Option<usize>> = codes.iter().map(find).collect();
+        let read = self.chunks(&needed, true)?;
+        let value = |(place, &code): (Option<usize>, &u32)| {
+            read[place?].as_ref()?.values.get((code - chunks[place?].first_code) as usize)
+        };
+        Ok(Physical::collect(
+            Physical::is_integer(data_type),
+            places.into_iter().zip(codes).map(value),
+        ))
+    }
+
+    /// The HLL coupon of every code.
+    pub fn coupons(&self, dictionary: &Dictionary, data_type: &DataType) -> Result<Vec<u32>> {
+        let mut all = vec![0; dictionary.last_code as usize + 1];
+        for chunks in dictionary.chunks.chunks(PARTS as usize) {
+            let known: Vec<_> =
+                chunks.iter().map(|chunk| self.get(&Key::Coupons(chunk.extent))).collect();
+            let unknown =
+                chunks.iter().zip(&known).map(|(chunk, known)| known.is_none().then_some(chunk));
+            let read = self.chunks(&unknown.collect::<Vec<_>>(), false)?;
+            for ((chunk, mut coupons), read) in chunks.iter().zip(known).zip(read) {
+                if let Some(read) = read {
+                    let fresh =
+                        Arc::new(headcount_sketch::coupons(&read.values.to_array(data_type)?)?);
+                    self.put(Key::Coupons(chunk.extent), coupons.insert(fresh).clone());
+                }
+                let coupons = coupons.unwrap_or_default();
+                all[chunk.first_code as usize..][..coupons.len()].copy_from_slice(&coupons);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Calls `each` with the values of one part whose codes are above `after`, and those codes.
+    pub fn for_each_value(
+        &self,
+        part: DictionaryPart,
+        after: u32,
+        mut each: impl FnMut(Value, u32),
+    ) -> Result<()> {
+        let chunks = &part.dictionary.chunks;
+        let newer =
+            &chunks[chunks.partition_point(|chunk| chunk.first_code + chunk.len <= after + 1)..];
+        // A mixed chunk is kept, as the next part will want it too.
+        for (chunk_part, keep) in [(Some(part.part), false), (None, true)] {
+            let chunks: Vec<_> =
+                newer.iter().filter(|chunk| chunk.part == chunk_part).map(Some).collect();
+            for (chunk, read) in
+                chunks.iter().flatten().zip(self.chunks(&chunks, keep)?.iter().flatten())
+            {
+                let part_of =
+                    |value: Option<Value>| value.map_or(0, |value| value.part(PARTS) as u8);
+                let parts = keep
+                    .then(|| read.parts.get_or_init(|| read.values.iter().map(part_of).collect()));
+                for index in
+                    (after + 1).saturating_sub(chunk.first_code) as usize..read.values.len()
+                {
+                    if parts.is_none_or(|parts| u32::from(parts[index]) == part.part)
+                        && let Some(value) = read.values.get(index)
+                    {
+                        each(value, chunk.first_code + index as u32);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn chunks(
+        &self,
+        chunks: &[Option<&Chunk>],
+        keep: bool,
+    ) -> Result<Vec<Option<Arc<ChunkValues>>>> {
+        let extents = chunks.iter().map(|chunk| chunk.map(|chunk| chunk.extent)).collect();
+        self.read(extents, keep, |index, bytes| {
+            let len = chunks[index].map_or(0, |chunk| chunk.len as usize);
+            Ok(ChunkValues {
+                values: Column::read(bytes, len)?.to_physical(len),
+                parts: OnceLock::new(),
+            })
+        })
+    }
+}

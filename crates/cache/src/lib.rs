@@ -1,0 +1,158 @@
+//! The one bounded cache through which stored data is read. Every read may block.
+
+mod dictionary;
+mod index;
+
+use std::sync::Arc;
+
+use headcount_catalog::{CatalogError, Extent, Segment, Store, TableId};
+use headcount_metrics::METRICS;
+use headcount_segment::{Column, ColumnId, FormatError, KeySet};
+use quick_cache::{OptionsBuilder, Weighter, sync};
+use tokio::runtime::Handle;
+
+pub use self::{
+    dictionary::PARTS,
+    index::{DictionaryPart, Index},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum CacheError {
+    #[error(transparent)]
+    Catalog(#[from] CatalogError),
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
+}
+
+type Result<T> = std::result::Result<T, CacheError>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Stored(Extent),
+    Coupons(Extent),
+    Index(TableId, ColumnId, u32),
+}
+
+#[derive(Clone)]
+struct Entry {
+    value: Arc<dyn std::any::Any + Send + Sync>,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<Key, Entry> for ByBytes {
+    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+        (entry.bytes + size_of::<(Key, Entry)>() * 2) as u64
+    }
+}
+
+/// Something that the cache can hold.
+trait Cached: Send + Sync + 'static {
+    fn bytes(&self) -> usize;
+}
+
+impl Cached for Column {
+    fn bytes(&self) -> usize {
+        self.memory_bytes()
+    }
+}
+
+impl Cached for KeySet {
+    fn bytes(&self) -> usize {
+        self.memory_bytes()
+    }
+}
+
+pub struct Cache {
+    store: Store,
+    runtime: Handle,
+    entries: sync::Cache<Key, Entry, ByBytes>,
+}
+
+impl Cache {
+    /// Must be called within a multi-threaded Tokio runtime, which then does the reading.
+    pub fn new(store: Store, bytes: u64) -> Self {
+        // With one shard, an entry may be as large as the whole cache.
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .estimated_items_capacity(1 << 14)
+            .weight_capacity(bytes)
+            .build()
+            .expect("these options are complete");
+        let entries =
+            sync::Cache::with_options(options, ByBytes, Default::default(), Default::default());
+        Self { store, runtime: Handle::current(), entries }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// One column of each segment, or `None` where it is all NULL.
+    pub fn columns(
+        &self,
+        segments: &[&Segment],
+        column: ColumnId,
+    ) -> Result<Vec<Option<Arc<Column>>>> {
+        let extents = segments.iter().map(|segment| {
+            Some(Extent { object: segment.id.object, span: segment.layout.column(column)?.span })
+        });
+        self.read(extents.collect(), true, |index, bytes| {
+            Ok(Column::read(bytes, segments[index].layout.rows as usize)?)
+        })
+    }
+
+    pub fn key_sets(&self, segments: &[&Segment]) -> Result<Vec<Option<Arc<KeySet>>>> {
+        let extents = segments.iter().map(|segment| {
+            Some(Extent { object: segment.id.object, span: segment.layout.key_set? })
+        });
+        self.read(extents.collect(), true, |_, bytes| Ok(KeySet::read(bytes)?))
+    }
+
+    /// Drops everything, as when values have been erased.
+    pub fn clear(&self) {
+        self.entries.clear();
+    }
+
+    /// Reads what is not at hand in one go, and with `keep` remembers it.
+    fn read<T: Cached>(
+        &self,
+        extents: Vec<Option<Extent>>,
+        keep: bool,
+        parse: impl Fn(usize, &[u8]) -> Result<T>,
+    ) -> Result<Vec<Option<Arc<T>>>> {
+        let cached = |extent: &Option<Extent>| self.get(&Key::Stored((*extent)?));
+        let mut found: Vec<_> = extents.iter().map(cached).collect();
+        let missing = extents.iter().enumerate().filter(|&(index, _)| found[index].is_none());
+        let (indexes, missing): (Vec<_>, Vec<_>) =
+            missing.filter_map(|(index, extent)| Some((index, (*extent)?))).unzip();
+        METRICS.cache_hits.inc_by(found.iter().flatten().count() as u64);
+        if missing.is_empty() {
+            return Ok(found);
+        }
+        METRICS.cache_misses.inc_by(missing.len() as u64);
+        let fetched =
+            tokio::task::block_in_place(|| self.runtime.block_on(self.store.read(&missing)))?;
+        for ((index, extent), bytes) in indexes.into_iter().zip(missing).zip(fetched) {
+            let value = Arc::new(parse(index, &bytes)?);
+            if keep {
+                self.put(Key::Stored(extent), value.clone());
+            }
+            found[index] = Some(value);
+        }
+        Ok(found)
+    }
+
+    fn get<T: Cached>(&self, key: &Key) -> Option<Arc<T>> {
+        self.entries.get(key)?.value.downcast().ok()
+    }
+
+    fn put<T: Cached>(&self, key: Key, value: Arc<T>) {
+        self.entries.insert(key, Entry { bytes: value.bytes(), value });
+        METRICS.cache_bytes.set(self.entries.weight() as i64);
+    }
+}

@@ -1,0 +1,121 @@
+//! Rewrites small segments and dictionary chunks as larger ones. No code changes.
+
+use std::{collections::HashMap, sync::Arc};
+
+use arrow::array::new_null_array;
+use headcount_catalog::{Chunk, Compaction, DataEdit, Segment, SegmentId, Table, Version};
+use headcount_proto::internal::{CompactRequest, CompactResponse};
+use headcount_segment::{Column, ColumnRows, Physical, Storage};
+
+use crate::{
+    calendar::Calendar,
+    cores::Job,
+    error::{Result, WorkerError},
+    segments::{Encoded, Object, ShardRows, join},
+    service::Shared,
+};
+
+pub(crate) async fn compact(
+    shared: Arc<Shared>,
+    request: CompactRequest,
+) -> Result<CompactResponse> {
+    let table = shared.table(request.table, request.version).await?;
+    let compaction = postcard::from_bytes(&request.compaction)?;
+    let job = shared.cores.job();
+    let _stop = job.cancelled.clone().drop_guard();
+    let rewrite = move || rewrite(&shared, &job, &table, Version(request.version), compaction);
+    let edits = tokio::task::spawn_blocking(rewrite).await??;
+    Ok(CompactResponse { edits: postcard::to_stdvec(&edits)?.into() })
+}
+
+fn rewrite(
+    shared: &Shared,
+    job: &Job,
+    table: &Table,
+    version: Version,
+    work: Compaction,
+) -> Result<Vec<DataEdit>> {
+    let core = job.core();
+    let live: HashMap<SegmentId, &Segment> =
+        table.segments().map(|segment| (segment.id, &**segment)).collect();
+    let (mut object, mut places, mut spans) = (Object::default(), Vec::new(), Vec::new());
+    for old in &work.segments {
+        core.pause()?;
+        let old = old.iter().map(|id| live.get(id).copied()).collect::<Option<Vec<_>>>();
+        places.push(object.add_segments(merge(
+            shared,
+            table,
+            &old.ok_or(WorkerError::TableGone)?,
+        )?));
+    }
+    for (id, old) in &work.chunks {
+        core.pause()?;
+        let column = table.column(id.column).ok_or(WorkerError::TableGone)?;
+        let codes: Vec<u32> =
+            old.iter().flat_map(|chunk| chunk.first_code..chunk.first_code + chunk.len).collect();
+        spans.push(object.add_chunk(&shared.cache.decode(
+            &table.dictionary(*id),
+            &column.data_type,
+            &codes,
+        )?)?);
+    }
+    drop(core);
+
+    let written = object.write(shared.cache.store(), table, version)?;
+    let chunks = work.chunks.iter().zip(spans).filter_map(|((dictionary, old), span)| {
+        let first = old.first()?;
+        let new = Chunk {
+            extent: written.extent(span),
+            part: first.part.filter(|_| old.iter().all(|chunk| chunk.part == first.part)),
+            first_code: first.first_code,
+            len: old.iter().map(|chunk| chunk.len).sum(),
+        };
+        let old = old.iter().map(|chunk| chunk.extent).collect();
+        Some(DataEdit::MergeValues { dictionary: *dictionary, old, new })
+    });
+    let mut edits: Vec<_> = chunks.collect();
+    let segments = written.into_segments();
+    let merged = |(old, places): (_, std::ops::Range<usize>)| DataEdit::MergeSegments {
+        old,
+        new: segments[places].to_vec(),
+    };
+    edits.extend(work.segments.into_iter().zip(places).map(merged));
+    Ok(edits)
+}
+
+/// Cuts one shard's segments afresh, as a load would have cut their rows.
+fn merge(shared: &Shared, table: &Table, old: &[&Segment]) -> Result<Encoded> {
+    let shard = old.first().ok_or(WorkerError::Protocol("nothing to compact"))?.shard;
+    let mut rows = ShardRows { shard, keys: Vec::new(), others: Vec::new() };
+    for column in &table.columns {
+        let stored = shared.cache.columns(old, column.id)?;
+        let stored = stored
+            .iter()
+            .zip(old)
+            .map(|(stored, old)| (stored.as_deref(), old.layout.rows as usize));
+        let values = if column.storage == Some(Storage::Plain) {
+            let arrays = stored.map(|(stored, len)| match stored {
+                Some(stored) => Ok(stored.to_physical(len).as_array().slice(0, len)),
+                None => Ok(Physical::of(&new_null_array(&column.data_type, len))?
+                    .as_array()
+                    .slice(0, len)),
+            });
+            ColumnRows::Plain(join(&arrays.collect::<Result<Vec<_>>>()?)?)
+        } else {
+            let codes = stored.flat_map(|(stored, len)| match stored {
+                Some(Column::Integers(codes)) => codes.numbers.to_vec(len),
+                _ => vec![0; len],
+            });
+            ColumnRows::Codes(codes.collect())
+        };
+        match values {
+            ColumnRows::Codes(keys) if column.id == table.key => rows.keys = keys,
+            values => rows.others.push((column.id, values)),
+        }
+    }
+    let cuts = Calendar::of(table).zip(rows.times(table)).map(|(mut calendar, times)| {
+        calendar.count(times);
+        calendar.cuts(1)
+    });
+    rows.encode(table, &cuts.unwrap_or_default())
+}

@@ -1,0 +1,211 @@
+//! The values that one part of a load needs codes for, in one column.
+//!
+//! They are scattered by hash part as they arrive and looked up a part at a time, so that the
+//! index being searched stays in the CPU's cache.
+
+use arrow::array::{Array, AsArray};
+use headcount_cache::{Cache, DictionaryPart, PARTS};
+use headcount_catalog::{Column, DictionaryId, Table};
+use headcount_segment::{ColumnId, Physical, Value, ValueSet, Values};
+
+use crate::{
+    cores::Job,
+    error::{Result, WorkerError},
+};
+
+/// Repeats are dropped on arrival while the distinct values fit in the CPU's cache.
+const MOST_REMEMBERED: usize = 150_000;
+/// More new values than this are stored a part at a time, so that one part can be read alone.
+const MOST_IN_MIXED_CHUNK: usize = 1 << 17;
+
+/// Candidates are numbered from 1, and 0 stands for NULL.
+pub(super) struct Candidates {
+    pub column: ColumnId,
+    integers: bool,
+    /// The first candidates, which are distinct.
+    remembered: Option<ValueSet>,
+    parts: Vec<Part>,
+    /// Each candidate's part.
+    pub part_of: Vec<u16>,
+    /// Each candidate's code, once it is known.
+    pub codes: Vec<u32>,
+}
+
+struct Part {
+    values: Values,
+    numbers: Vec<u32>,
+    /// The values that the dictionary lacked at `last_code`.
+    missing: ValueSet,
+    last_code: u32,
+    /// Each candidate that is missing, and its place in `missing`.
+    waiting: Vec<(u32, u32)>,
+    /// The code of each missing value that somebody else has added since, or else 0.
+    found: Vec<u32>,
+    /// The code that is proposed for the first value that is still missing.
+    first_proposed: u32,
+}
+
+/// Values to commit under consecutive codes.
+pub(super) struct Proposal {
+    pub dictionary: DictionaryId,
+    pub part: Option<u32>,
+    pub first_code: u32,
+    pub values: Physical,
+}
+
+impl Candidates {
+    pub fn new(table: &Table, column: &Column) -> Self {
+        let integers = Physical::is_integer(&column.data_type);
+        let parts = if column.id == table.key { table.shard_count() } else { PARTS };
+        let part = |_| Part {
+            values: Values::new(integers),
+            numbers: Vec::new(),
+            missing: ValueSet::new(integers),
+            last_code: 0,
+            waiting: Vec::new(),
+            found: Vec::new(),
+            first_proposed: 0,
+        };
+        let (remembered, parts) = (Some(ValueSet::new(integers)), (0..parts).map(part).collect());
+        Self { column: column.id, integers, remembered, parts, part_of: vec![0], codes: Vec::new() }
+    }
+
+    /// Each row's candidate.
+    pub fn add(&mut self, array: &dyn Array) -> Result<Vec<u32>> {
+        self.remembered.take_if(|remembered| remembered.len() > MOST_REMEMBERED);
+        let Some(encoded) = array.as_any_dictionary_opt().filter(|e| !e.values().is_empty()) else {
+            return Ok(Physical::of(array)?.iter().map(|value| self.number(value)).collect());
+        };
+        // What the file has already made distinct is looked at once, and only if a row uses it.
+        let values = Physical::of(encoded.values())?;
+        let mut numbers = vec![u32::MAX; values.len()];
+        let nulls = encoded.keys().nulls();
+        let number = |(row, entry): (usize, usize)| {
+            if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                return 0;
+            }
+            if numbers[entry] == u32::MAX {
+                numbers[entry] = self.number(values.get(entry));
+            }
+            numbers[entry]
+        };
+        Ok(encoded.normalized_keys().into_iter().enumerate().map(number).collect())
+    }
+
+    #[inline(always)]
+    fn number(&mut self, value: Option<Value>) -> u32 {
+        let Some(value) = value else { return 0 };
+        let next = self.part_of.len() as u32;
+        let number =
+            self.remembered.as_mut().map_or(next, |remembered| remembered.insert(value) + 1);
+        if number == next {
+            let part = value.part(self.parts.len() as u32);
+            self.part_of.push(part as u16);
+            let part = &mut self.parts[part as usize];
+            part.values.push(value);
+            part.numbers.push(number);
+        }
+        number
+    }
+
+    /// Finds the codes that `table` has.
+    pub fn look_up(&mut self, table: &Table, cache: &Cache, job: &Job) -> Result<()> {
+        self.remembered = None;
+        let (column, integers) = (self.column, self.integers);
+        let wanted = self.parts.iter_mut().zip(0..).filter(|(part, _)| !part.numbers.is_empty());
+        let found = job.map(wanted, |(part, index)| {
+            let dictionary = table.dictionary(table.dictionary_id(column, index));
+            let (values, numbers) =
+                (std::mem::take(&mut part.values), std::mem::take(&mut part.numbers));
+            let named =
+                DictionaryPart { table: table.id, column, part: index, dictionary: &dictionary };
+            let codes = cache.with_index(named, integers, |index| index.codes(&values))?;
+            for place in (0..codes.len()).filter(|&place| codes[place] == 0) {
+                part.waiting.push((numbers[place], part.missing.insert(values.get(place))));
+            }
+            (part.last_code, part.found) = (dictionary.last_code, vec![0; part.missing.len()]);
+            Ok::<_, WorkerError>((numbers, codes))
+        })?;
+        self.codes = vec![0; self.part_of.len()];
+        for (numbers, codes) in found {
+            numbers
+                .iter()
+                .zip(codes)
+                .for_each(|(&number, code)| self.codes[number as usize] = code);
+        }
+        Ok(())
+    }
+
+    pub fn lacks_codes(&self) -> bool {
+        self.parts.iter().any(|part| !part.missing.is_empty())
+    }
+
+    /// Skips the values that `table` has gained since the last look, and numbers the rest.
+    pub fn propose(&mut self, table: &Table, cache: &Cache) -> Result<Vec<Proposal>> {
+        let (column, integers, is_key) = (self.column, self.integers, self.column == table.key);
+        let mut next_shared = None;
+        let mut proposals = Vec::new();
+        for (part, index) in
+            self.parts.iter_mut().zip(0..).filter(|(part, _)| !part.missing.is_empty())
+        {
+            let id = table.dictionary_id(column, index);
+            let dictionary = table.dictionary(id);
+            let named =
+                DictionaryPart { table: table.id, column, part: index, dictionary: &dictionary };
+            cache.for_each_value(named, part.last_code, |value, code| {
+                part.missing
+                    .find(value)
+                    .into_iter()
+                    .for_each(|place| part.found[place as usize] = code);
+            })?;
+            part.last_code = dictionary.last_code;
+            part.first_proposed =
+                next_shared.filter(|_| !is_key).unwrap_or(dictionary.last_code + 1);
+            let values = Physical::collect(integers, part.still_missing().map(Some));
+            // The kernel rounds the number of codes up to whole words.
+            let next = part
+                .first_proposed
+                .checked_add(values.len() as u32)
+                .filter(|&next| next < u32::MAX - 64);
+            next_shared = Some(next.ok_or(WorkerError::DictionaryFull)?);
+            if !values.is_empty() {
+                proposals.push(Proposal {
+                    dictionary: id,
+                    part: Some(index),
+                    first_code: part.first_proposed,
+                    values,
+                });
+            }
+        }
+        let total: usize = proposals.iter().map(|proposal| proposal.values.len()).sum();
+        if !is_key && proposals.len() > 1 && total <= MOST_IN_MIXED_CHUNK {
+            let values = Physical::collect(
+                integers,
+                self.parts.iter().flat_map(Part::still_missing).map(Some),
+            );
+            proposals = vec![Proposal { part: None, values, ..proposals.swap_remove(0) }];
+        }
+        Ok(proposals)
+    }
+
+    /// Gives the missing values the codes that were last proposed.
+    pub fn accept(&mut self) {
+        for mut part in self.parts.drain(..) {
+            for (code, proposed) in
+                part.found.iter_mut().filter(|code| **code == 0).zip(part.first_proposed..)
+            {
+                *code = proposed;
+            }
+            for (number, place) in part.waiting {
+                self.codes[number as usize] = part.found[place as usize];
+            }
+        }
+    }
+}
+
+impl Part {
+    fn still_missing(&self) -> impl Iterator<Item = Value<'_>> {
+        let values = self.missing.values().iter().zip(&self.found);
+        values.filter(|&(_, &code)| code == 0).map(|(value, _)| value)
+    }
+}
