@@ -1,1 +1,17 @@
+//! The coordinator role: it plans queries, scatters them to workers, and commits writes.
 
+mod admission;
+mod cluster;
+mod config;
+mod coordinator;
+mod jobs;
+mod leases;
+mod query;
+mod server;
+mod service;
+mod statement;
+mod upkeep;
+mod write;
+
+pub use config::{Config, Tuning};
+pub use server::{Server, StartError, start};

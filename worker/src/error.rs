@@ -47,10 +47,12 @@ impl From<WorkerError> for Status {
         match error {
             Status(status) => status,
             Catalog(error) | Cache(CacheError::Catalog(error)) => error.into(),
-            Sql(error) => Self::invalid_argument(error.find_root().strip_backtrace()),
+            Sql(error) => Self::invalid_argument(headcount_plan::message(&error)),
             Scan(ScanError::External(error)) => match error.downcast::<WorkerError>() {
                 Ok(error) => (*error).into(),
-                Err(_) => Self::invalid_argument(message),
+                Err(other) => Self::invalid_argument(
+                    other.downcast_ref().map_or(message, headcount_plan::message),
+                ),
             },
             Scan(ScanError::Cancelled) => Self::cancelled(message),
             Scan(ScanError::OverBudget(_)) | DictionaryFull => Self::resource_exhausted(message),

@@ -6,6 +6,7 @@ mod formula;
 mod fragment;
 pub mod functions;
 mod merge;
+mod message;
 mod sessions;
 mod shortcut;
 
@@ -13,4 +14,5 @@ pub use binder::SqlBinder;
 pub use formula::{column, column_index, schema_of, to_formula};
 pub use fragment::Fragment;
 pub use merge::{conform, merge, partial_type};
+pub use message::message;
 pub use sessions::{Session, Sessions};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::{
-    common::{ScalarValue, plan_datafusion_err},
+    common::ScalarValue,
     error::Result,
     logical_expr::{
         Accumulator, AggregateUDF, AggregateUDFImpl, GroupsAccumulator, Signature, Volatility,
@@ -99,7 +99,7 @@ identified_by_name!(Aggregate);
 impl Aggregate {
     fn typing(&self, args: &[DataType]) -> Result<Typing> {
         let Definition { name, usage, typing } = self.definition;
-        typing(args).ok_or_else(|| plan_datafusion_err!("write {name}{usage}"))
+        typing(args).ok_or_else(|| super::misused(name, usage))
     }
 
     /// `summary` is the type of its sets or sketches.

@@ -15,6 +15,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use arrow::datatypes::DataType;
 use datafusion::{
+    error::DataFusionError,
     logical_expr::{AggregateUDF, ScalarUDF},
     prelude::Expr,
 };
@@ -56,6 +57,11 @@ impl Functions {
         self.aggregates.values()
     }
 
+    /// Whether a worker, which can't translate between dictionaries, can run a scalar function.
+    pub fn runs_anywhere(&self, name: &str) -> bool {
+        name == TUPLE || !self.scalars.contains_key(name)
+    }
+
     /// A call of one of these functions.
     ///
     /// # Panics
@@ -66,6 +72,13 @@ impl Functions {
             None => self.scalars[name].call(args),
         }
     }
+}
+
+/// What a refusal of a function's arguments starts and ends with.
+pub(crate) const USAGE: (&str, &str) = ("wrong arguments: write ", ";;");
+
+fn misused(name: &str, usage: &str) -> DataFusionError {
+    DataFusionError::Plan(format!("{}{name}{usage}{}", USAGE.0, USAGE.1))
 }
 
 /// A function's argument types as it wants them, and its result's type.

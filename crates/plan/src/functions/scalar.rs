@@ -7,7 +7,7 @@ use arrow::{
     datatypes::DataType,
 };
 use datafusion::{
-    common::{ScalarValue, plan_datafusion_err},
+    common::ScalarValue,
     error::Result,
     logical_expr::{
         ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -78,7 +78,7 @@ identified_by_name!(Scalar);
 impl Scalar {
     fn typing(&self, args: &[DataType]) -> Result<Typing> {
         let Definition { name, usage, typing, .. } = self.definition;
-        typing(args).ok_or_else(|| plan_datafusion_err!("write {name}{usage}"))
+        typing(args).ok_or_else(|| super::misused(name, usage))
     }
 }
 

@@ -1,0 +1,116 @@
+//! Names match whatever their case, so DataFusion is given them all in lower case.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::ControlFlow,
+    sync::Arc,
+};
+
+use datafusion::{
+    common::SchemaError,
+    error::DataFusionError,
+    sql::sqlparser::ast::{Expr, Ident, Query, Select, SelectItem, SetExpr, VisitMut, VisitorMut},
+};
+use headcount_catalog::Table;
+use itertools::Itertools;
+
+use crate::query::{QueryError, error::nearest};
+
+/// How the table or the query spells each name that DataFusion knows.
+#[derive(Default)]
+pub(in crate::query) struct Headings(HashMap<String, String>);
+
+impl Headings {
+    pub fn of<'h>(&'h self, name: &'h str) -> &'h str {
+        self.0.get(name).map_or(name, String::as_str)
+    }
+
+    /// Says an unknown column as the user would.
+    pub fn explain(&self, error: DataFusionError) -> QueryError {
+        let DataFusionError::SchemaError(cause, _) = error.find_root() else { return error.into() };
+        let SchemaError::FieldNotFound { field, valid_fields } = &**cause else {
+            return error.into();
+        };
+        let near = nearest(&field.name, valid_fields.iter().map(|valid| self.of(&valid.name)));
+        let near =
+            near.filter(|near| field.relation.is_none() || near.to_lowercase() != field.name);
+        QueryError::NoColumn { name: field.flat_name(), near }
+    }
+}
+
+pub(super) fn normalize(query: &mut Query, tables: &[Arc<Table>]) -> Headings {
+    let columns = tables.iter().rev().flat_map(|table| table.visible_columns());
+    let headings: HashMap<_, _> =
+        columns.map(|c| (c.name.to_lowercase(), c.name.clone())).collect();
+    let dotted = headings.keys().filter(|name| name.contains('.')).cloned().collect();
+    let mut names = Names { headings, dotted };
+    names.name_results(&mut query.body);
+    let _ = query.visit(&mut names);
+    Headings(names.headings)
+}
+
+struct Names {
+    headings: HashMap<String, String>,
+    /// Columns such as `actor.id`, which need no quotes.
+    dotted: HashSet<String>,
+}
+
+impl Names {
+    /// A result column with no alias is headed by its expression, as it was typed.
+    fn name_results(&mut self, body: &mut SetExpr) {
+        match body {
+            SetExpr::Query(query) => self.name_results(&mut query.body),
+            SetExpr::SetOperation { left, .. } => self.name_results(left),
+            SetExpr::Select(select) => {
+                for (index, item) in select.projection.iter_mut().enumerate() {
+                    match item {
+                        SelectItem::UnnamedExpr(
+                            Expr::Identifier(_) | Expr::CompoundIdentifier(_),
+                        ) => {}
+                        SelectItem::UnnamedExpr(expr) => {
+                            let alias = Ident::with_quote('"', format!("#{}", index + 1));
+                            self.headings.insert(alias.value.clone(), expr.to_string());
+                            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl VisitorMut for Names {
+    type Break = ();
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        for item in &select.projection {
+            if let SelectItem::ExprWithAlias { alias, .. } = item
+                && !alias.value.starts_with('#')
+            {
+                self.headings.insert(alias.value.to_lowercase(), alias.value.clone());
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_ident(&mut self, ident: &mut Ident) -> ControlFlow<()> {
+        ident.value = ident.value.to_lowercase();
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if let Expr::CompoundIdentifier(parts) = expr {
+            let from = |start: usize| parts[start..].iter().map(|part| &part.value).join(".");
+            if let Some(start) = (0..2).find(|&start| self.dotted.contains(&from(start))) {
+                let column = Ident::with_quote('"', from(start));
+                *expr = match start {
+                    0 => Expr::Identifier(column),
+                    _ => Expr::CompoundIdentifier(vec![parts[0].clone(), column]),
+                };
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The store's tables as DataFusion sees them: with every name in lower case.
+
+use std::{ops::ControlFlow, sync::Arc};
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::{
+    catalog::{
+        CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
+        MemorySchemaProvider, SchemaProvider, Session, TableProvider,
+    },
+    common::internal_err,
+    error::Result,
+    execution::SessionState,
+    logical_expr::{Expr, TableType},
+    physical_plan::ExecutionPlan,
+    sql::sqlparser::ast::{self, Ident, TableFactor, Visit, Visitor},
+};
+use headcount_catalog::{Snapshot, Table, same_name};
+
+use super::{QueryError, error::nearest};
+
+/// Names match whatever their case.
+pub fn find_table(snapshot: &Snapshot, name: &Ident) -> Result<Arc<Table>, QueryError> {
+    snapshot.table_named(&name.value).cloned().ok_or_else(|| QueryError::NoTable {
+        name: name.value.clone(),
+        near: nearest(&name.value, snapshot.tables().map(|table| table.name.as_str())),
+    })
+}
+
+/// The tables that `query` reads, in the order in which it names them.
+pub(super) fn named_in(
+    query: &ast::Query,
+    snapshot: &Snapshot,
+) -> Result<Vec<Arc<Table>>, QueryError> {
+    #[derive(Default)]
+    struct Names {
+        relations: Vec<Ident>,
+        ctes: Vec<String>,
+    }
+    impl Visitor for Names {
+        type Break = ();
+
+        fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
+            let ctes = query.with.iter().flat_map(|with| &with.cte_tables);
+            self.ctes.extend(ctes.map(|cte| cte.alias.name.value.clone()));
+            ControlFlow::Continue(())
+        }
+
+        fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
+            if let TableFactor::Table { name, args: None, .. } = factor {
+                self.relations.extend(name.0.last().and_then(|part| part.as_ident()).cloned());
+            }
+            ControlFlow::Continue(())
+        }
+    }
+    let mut names = Names::default();
+    let _ = query.visit(&mut names);
+    let mut tables: Vec<Arc<Table>> = Vec::new();
+    for name in &names.relations {
+        match find_table(snapshot, name) {
+            Ok(table) if tables.iter().all(|other| other.id != table.id) => tables.push(table),
+            Err(error) if !names.ctes.iter().any(|cte| same_name(cte, &name.value)) => {
+                return Err(error);
+            }
+            _ => {}
+        }
+    }
+    Ok(tables)
+}
+
+/// Makes `tables` the only ones that `state` knows.
+pub(super) fn register(state: &mut SessionState, tables: &[Arc<Table>]) -> Result<()> {
+    let schema = MemorySchemaProvider::new();
+    for table in tables {
+        schema.register_table(table.name.to_lowercase(), Arc::new(StoredTable::new(table)))?;
+    }
+    let (catalog, catalogs) = (MemoryCatalogProvider::new(), MemoryCatalogProviderList::new());
+    let defaults = &state.config_options().catalog;
+    catalog.register_schema(&defaults.default_schema, Arc::new(schema))?;
+    catalogs.register_catalog(defaults.default_catalog.clone(), Arc::new(catalog));
+    state.register_catalog_list(Arc::new(catalogs));
+    Ok(())
+}
+
+/// Stands for a table until the planner puts a scan by the workers in its place.
+#[derive(Debug)]
+pub(super) struct StoredTable {
+    pub table: Arc<Table>,
+    schema: SchemaRef,
+}
+
+impl StoredTable {
+    fn new(table: &Arc<Table>) -> Self {
+        let fields = table
+            .visible_columns()
+            .map(|c| Field::new(c.name.to_lowercase(), c.data_type.clone(), true));
+        Self { table: table.clone(), schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())) }
+    }
+}
+
+#[tonic::async_trait]
+impl TableProvider for StoredTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        _: Option<&[usize]>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        internal_err!("the scan of {} was not given to the workers", self.table.name)
+    }
+}
