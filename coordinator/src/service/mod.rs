@@ -13,8 +13,9 @@ use headcount_membership::{Member, mismatch};
 use headcount_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
     internal::{
-        JoinResponse,
+        JoinResponse, LeadsRequest, LeadsResponse,
         lobby_server::{Lobby, LobbyServer},
+        peer_server::{Peer, PeerServer},
     },
     v1::{
         GetTableRequest, GetTableResponse, LoadRequest, LoadResponse, QueryRequest, QueryResponse,
@@ -44,7 +45,8 @@ pub(crate) fn routes(coordinator: &Arc<Coordinator>, health: HealthReporter) -> 
     };
     const BUILT_IN: &str = "the descriptors are built with the program";
     Routes::new(HeadcountServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
-        .add_service(LobbyServer::new(service))
+        .add_service(LobbyServer::new(service.clone()))
+        .add_service(PeerServer::new(service))
         .add_service(HealthServer::new(HealthService::from_health_reporter(health)))
         .add_service(reflection().build_v1().expect(BUILT_IN))
         .add_service(reflection().build_v1alpha().expect(BUILT_IN))
@@ -97,5 +99,15 @@ impl Lobby for Service {
             .welcome(worker)
             .map_err(|error| Status::failed_precondition(error.to_string()))?;
         Ok(Response::new(JoinResponse {}))
+    }
+}
+
+#[tonic::async_trait]
+impl Peer for Service {
+    async fn leads(&self, _: Request<LeadsRequest>) -> Result<Response<LeadsResponse>, Status> {
+        if !self.0.is_leader() {
+            return Err(Status::unavailable("the lead is changing hands"));
+        }
+        Ok(Response::new(LeadsResponse {}))
     }
 }

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use headcount_membership::{Member, is_same_node};
-use headcount_proto::{MAX_MESSAGE_BYTES, v1::headcount_client::HeadcountClient};
+use headcount_proto::{
+    MAX_MESSAGE_BYTES,
+    internal::{LeadsRequest, peer_client::PeerClient},
+    v1::headcount_client::HeadcountClient,
+};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Status, metadata::MetadataValue};
-use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{cluster::Link, coordinator::Coordinator};
 
@@ -63,7 +66,7 @@ impl Coordinator {
         self.membership.roster().borrow().leader().is_some_and(|it| is_same_node(it, &me))
     }
 
-    /// Waits out an election. A write cannot be sent twice, so the leader must answer a ping first.
+    /// Waits out an election. A write cannot be sent twice, so the leader must confirm that it leads first.
     pub async fn route(&self, origin: Origin) -> Result<Route, Status> {
         let deadline = Instant::now() + WAIT_FOR_A_LEADER;
         while origin == Origin::Client && !self.is_leader() {
@@ -95,8 +98,8 @@ impl Coordinator {
             }
         };
         *self.writes.leader.lock() = Some((leader.url.clone(), link.clone()));
-        let mut health = HealthClient::new(link.clone());
-        let ping = timeout(PING_TIMEOUT, health.check(HealthCheckRequest::default())).await;
+        let mut peer = PeerClient::new(link.clone());
+        let ping = timeout(PING_TIMEOUT, peer.leads(LeadsRequest {})).await;
         ping.map_err(|_| Status::unavailable(format!("{name} does not answer")))??;
         Ok(Leader {
             client: HeadcountClient::new(link).max_decoding_message_size(MAX_MESSAGE_BYTES),

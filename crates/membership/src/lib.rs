@@ -132,8 +132,17 @@ impl Membership {
     pub async fn announce(&self, version: Version) -> Result<(), MembershipError> {
         match &self.registry {
             Registry::Lobby(_) => Ok(()),
-            Registry::Etcd(etcd) => etcd.announce(version).await,
+            Registry::Etcd(etcd) => etcd.announce(version).await.inspect_err(|it| self.doubt(it)),
         }
+    }
+
+    /// Until etcd answers again, this node does not lead and knows of no leader.
+    fn doubt(&self, error: &MembershipError) {
+        self.roster.send_modify(|roster| {
+            if roster.problem.replace(error.to_string()).is_none() {
+                tracing::warn!("{error}");
+            }
+        });
     }
 
     fn publish(&self, roster: Roster) {

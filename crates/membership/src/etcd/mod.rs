@@ -81,11 +81,7 @@ impl Etcd {
                 Err(error @ MembershipError::StoreIsBehind { .. }) => return error,
                 Err(error) => {
                     *self.lease.lock() = None;
-                    let mut roster = membership.roster.borrow().clone();
-                    if roster.problem.replace(error.to_string()).is_none() {
-                        tracing::warn!("{error}");
-                    }
-                    membership.publish(roster);
+                    membership.doubt(&error);
                 }
             }
             tokio::select! {
