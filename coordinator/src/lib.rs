@@ -7,6 +7,7 @@ mod coordinator;
 mod jobs;
 mod leases;
 mod query;
+mod query_id;
 mod server;
 mod service;
 mod statement;

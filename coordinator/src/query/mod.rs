@@ -113,7 +113,7 @@ impl Engine {
             state.statement_to_plan(statement).await.map_err(|error| headings.explain(error))?;
         let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
         read_only.with_allow_statements(false).verify_plan(&plan)?;
-        let id = format!("{:016x}", rand::random::<u64>());
+        let id = crate::query_id::current();
         let query = Query {
             engine: self,
             id,

@@ -21,7 +21,7 @@ use tonic::Status;
 
 use crate::{
     coordinator::Coordinator,
-    query,
+    query, query_id,
     write::{Leader, Origin, Route},
 };
 
@@ -37,18 +37,19 @@ pub(crate) enum Outcome {
 /// Logs a statement when its last row has gone, or it fails or is cancelled.
 struct Timer {
     coordinator: Arc<Coordinator>,
+    query_id: String,
     sql: String,
     began: Instant,
 }
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        let (elapsed, sql) = (self.began.elapsed(), &self.sql);
+        let (elapsed, query_id, sql) = (self.began.elapsed(), &self.query_id, &self.sql);
         let seconds = elapsed.as_secs_f64();
         if elapsed >= self.coordinator.tuning.slow_query {
-            tracing::warn!(target: "headcount::slow", seconds, sql, "slow statement");
+            tracing::warn!(target: "headcount::slow", query_id, seconds, sql, "slow statement");
         } else {
-            tracing::debug!(seconds, sql, "statement");
+            tracing::debug!(query_id, seconds, sql, "statement");
         }
     }
 }
@@ -62,8 +63,18 @@ impl Coordinator {
         access: Access,
         origin: Origin,
     ) -> Result<Outcome, Status> {
+        query_id::scope(query_id::fresh(), self.dispatch(request, access, origin)).await
+    }
+
+    async fn dispatch(
+        self: &Arc<Self>,
+        request: QueryRequest,
+        access: Access,
+        origin: Origin,
+    ) -> Result<Outcome, Status> {
         let sql = request.sql.chars().take(LOGGED_SQL_CHARS).collect();
-        let timer = Timer { coordinator: self.clone(), sql, began: Instant::now() };
+        let query_id = query_id::current();
+        let timer = Timer { coordinator: self.clone(), query_id, sql, began: Instant::now() };
         let statement = query::parse(&request.sql)?;
         let writes = matches!(
             statement,
