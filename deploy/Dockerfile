@@ -14,7 +14,9 @@ COPY --from=build /image /
 COPY --from=build --chown=65532:65532 --chmod=700 /empty /var/lib/headcount
 COPY --from=build --chown=65532:65532 --chmod=700 /empty /var/cache/headcount
 USER 65532:65532
-ENV HEADCOUNT_DATA=/var/lib/headcount HEADCOUNT_LISTEN=0.0.0.0:7433
+ENV HEADCOUNT_DATA=/var/lib/headcount \
+    HEADCOUNT_CACHE_DIR=/var/cache/headcount \
+    HEADCOUNT_LISTEN=0.0.0.0:7433
 EXPOSE 7433
 ENTRYPOINT ["headcount"]
 CMD ["serve"]

@@ -60,7 +60,7 @@ impl Sandbox {
     pub fn isolate(&self, mut command: Command, arguments: &[&str]) -> Command {
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            if ["HEADCOUNT_", "AWS_"].iter().any(|prefix| text.starts_with(prefix)) {
+            if ["HEADCOUNT_", "AWS_", "XDG_"].iter().any(|prefix| text.starts_with(prefix)) {
                 command.env_remove(name);
             }
         }

@@ -9,6 +9,7 @@ pub mod serve;
 mod supervisor;
 
 use std::{
+    env,
     net::{SocketAddr, ToSocketAddrs},
     num::NonZeroUsize,
     path::PathBuf,
@@ -22,7 +23,7 @@ use headcount_coordinator::Tuning;
 
 use self::{access::Access, logging::Logging, resources::parse_size};
 pub use self::{
-    node::{Node, open_store},
+    node::{MissingStore, Node, open_store},
     resources::{Resources, parse_memory},
 };
 use crate::DEFAULT_DATA;
@@ -108,18 +109,24 @@ impl TuningArgs {
 /// The flags of a worker's disk cache.
 #[derive(clap::Args, Clone)]
 struct CacheArgs {
-    /// Where to keep copies of what is read from S3 [default: no copies]
+    /// Where to keep copies of what is read from S3 [default: ~/.cache/headcount/WORKER]
     #[arg(long, env = "HEADCOUNT_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
-    /// The most to keep in --cache-dir
+    /// The most to keep in --cache-dir, or 0 for nothing
     #[arg(long, env = "HEADCOUNT_CACHE_SIZE", value_name = "SIZE", value_parser = parse_size)]
     #[arg(default_value = "10GB")]
     cache_size: u64,
 }
 
 impl CacheArgs {
-    fn options(&self) -> Option<CacheOptions> {
-        Some(CacheOptions { folder: self.cache_dir.clone()?, max_bytes: self.cache_size })
+    fn options(&self, worker: &str) -> Option<CacheOptions> {
+        let users_caches = || {
+            let chosen = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty());
+            chosen.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")))
+        };
+        let default = || Some(users_caches()?.join("headcount").join(worker.replace('/', "_")));
+        let folder = self.cache_dir.clone().or_else(default)?;
+        (self.cache_size > 0).then_some(CacheOptions { folder, max_bytes: self.cache_size })
     }
 }
 

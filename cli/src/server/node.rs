@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use headcount_catalog::{CacheOptions, CatalogError, Log, Store, StoreOptions};
 use headcount_coordinator::Tuning;
 use headcount_metrics::METRICS;
@@ -58,6 +58,10 @@ async fn bind(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; `headcount load` or `headcount serve` creates it")]
+pub struct MissingStore(CatalogError);
+
 /// Opens a store, and says whether it had to be created.
 pub async fn open_store(
     data: &str,
@@ -67,9 +71,7 @@ pub async fn open_store(
     let open = |create| Store::open(data, StoreOptions { create, cache: cache.clone() });
     match open(false).await {
         Err(CatalogError::NoStore { .. }) if create => Ok((open(true).await?, true)),
-        Err(missing @ CatalogError::NoStore { .. }) => {
-            bail!("{missing}; `headcount load` or `headcount serve` creates it")
-        }
+        Err(missing @ CatalogError::NoStore { .. }) => Err(MissingStore(missing).into()),
         opened => Ok((opened?, false)),
     }
 }

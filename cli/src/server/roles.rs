@@ -114,8 +114,9 @@ pub async fn worker(args: WorkerArgs) -> Result<()> {
     args.node.logging.start()?;
     args.node.access.check_for_cluster()?;
     let (drain, _signals) = drain_on_signal()?;
+    let name = args.id.clone().unwrap_or_else(|| format!("port-{}", args.listen.port()));
     // With etcd the nodes may start in any order, so whichever is first creates the store.
-    let node = args.node.open(args.listen, args.join.is_none(), args.cache.options()).await?;
+    let node = args.node.open(args.listen, args.join.is_none(), args.cache.options(&name)).await?;
     let node = args.cluster.configure(node)?;
     let discovery = args.join.map_or(Discovery::Etcd(args.cluster.etcd), Discovery::Join);
     let server = node.start_worker(args.id, discovery).await?;

@@ -42,8 +42,8 @@ impl Workers {
             command.args(["--memory-limit", &share.memory_bytes.to_string()]);
             if let Some(folder) = &cache.cache_dir {
                 command.arg("--cache-dir").arg(folder.join(&id));
-                command.args(["--cache-size", &(cache.cache_size / count as u64).to_string()]);
             }
+            command.args(["--cache-size", &(cache.cache_size / count as u64).to_string()]);
             pass_on(node, &mut command);
             // In a group of its own, a worker does not get the Ctrl-C meant for `serve`.
             command.stdin(Stdio::piped()).process_group(0).kill_on_drop(true);

@@ -30,7 +30,8 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Waits for the first rows, so that a failure before them can still move to another server.
+    /// Waits for the end or a second batch. Most results are one batch, and so can move to another
+    /// server whenever this one fails.
     pub(crate) async fn start(server: Server, request: QueryRequest) -> Result<Self, ClientError> {
         let replies = server.api().query(request).await.map_err(|status| server.error(status))?;
         let mut answer = Self {
@@ -41,8 +42,9 @@ impl Answer {
             summary: None,
             ended: false,
         };
-        if let Some(first) = answer.try_next().await? {
-            answer.unread.push_front(first);
+        while answer.unread.len() < 2 && !answer.ended {
+            let reply = answer.replies.next().await;
+            answer.absorb(reply)?;
         }
         Ok(answer)
     }

@@ -165,7 +165,7 @@ fn mistakes_get_one_clear_message() {
         assert_eq!(ran.stdout, "");
         let message = ran.fails();
         assert!(message.contains(expected), "{arguments:?}: {message}");
-        assert_eq!(message.matches("error: ").count(), 1, "{message}");
+        assert!(message.starts_with("error: ") && message.lines().count() == 1, "{message}");
     }
 }
 
