@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use headcount_catalog::Log;
 use headcount_transport::Transport;
+use tonic::service::Routes;
 
 pub struct Config {
     pub log: Arc<Log>,
@@ -14,6 +15,8 @@ pub struct Config {
     pub etcd: Vec<String>,
     pub memory_bytes: u64,
     pub tuning: Tuning,
+    /// Given the gRPC services, returns all that the port serves.
+    pub gateways: fn(Routes) -> Routes,
 }
 
 #[derive(Clone, Debug)]

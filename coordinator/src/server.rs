@@ -44,12 +44,13 @@ pub async fn start(listener: TcpListener, config: Config) -> Result<Server, Star
     let me =
         describe(Role::Coordinator, log.store(), &transport, address, config.advertise.clone());
     let membership = Membership::new(log, me, &config.etcd, &transport).await?;
+    let gateways = config.gateways;
     let coordinator = Arc::new(Coordinator::new(config, membership));
 
     let health = HealthReporter::new();
     health.set_service_status("", ServingStatus::NotServing).await;
     let mut server = Server {
-        routes: service::routes(&coordinator, health.clone()),
+        routes: gateways(service::routes(&coordinator, health.clone())),
         coordinator: coordinator.clone(),
         address,
         draining: CancellationToken::new(),

@@ -1,6 +1,7 @@
 //! `headcount load`: reads the user's files here, and sends their rows as one atomic load.
 
 mod args;
+pub mod browser;
 mod preview;
 mod progress;
 mod rejects;
@@ -10,7 +11,6 @@ mod wire;
 use std::time::Instant;
 
 use anyhow::Result;
-use headcount_catalog::CatalogError;
 use headcount_client::{Client, ClientError};
 use headcount_input::{Chunk, Destination, Input, InputError, Plan, Report, Source, locate};
 use tokio::{runtime::Handle, task::spawn_blocking};
@@ -18,7 +18,7 @@ use tonic::Code;
 
 pub use self::args::LoadArgs;
 use self::{progress::Progress, rejects::Rejects, upload::Upload};
-use crate::{connection::Intent, human, printable::printable};
+use crate::{connection::Intent, human, printable::printable, server::MissingStore};
 
 pub async fn run(args: LoadArgs) -> Result<()> {
     let started = Instant::now();
@@ -29,11 +29,11 @@ pub async fn run(args: LoadArgs) -> Result<()> {
     }
     let intent = if args.dry_run { Intent::Read } else { Intent::Write };
     let connection = match args.target.connect(intent).await {
-        Err(error) if args.dry_run && is_missing_store(&error) => None,
+        Err(error) if args.dry_run && error.is::<MissingStore>() => None,
         connection => Some(connection?),
     };
     let client = connection.as_ref().map(|connection| connection.client().clone());
-    let load = Load { args, sources, client, runtime: Handle::current(), started };
+    let load = Load { args, sources, client, runtime: Handle::current(), started, notes: None };
     let outcome = spawn_blocking(move || load.run()).await;
     if let Some(connection) = connection {
         connection.close().await;
@@ -52,10 +52,6 @@ async fn find(names: Vec<String>) -> Result<Vec<Source>> {
     Ok(located.sources)
 }
 
-fn is_missing_store(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(CatalogError::NoStore { .. }))
-}
-
 fn say(notes: impl IntoIterator<Item = impl AsRef<str>>) {
     notes.into_iter().for_each(|note| eprintln!("{}", printable(note.as_ref())));
 }
@@ -68,9 +64,16 @@ struct Load {
     client: Option<Client>,
     runtime: Handle,
     started: Instant,
+    /// Takes what would be said on the terminal.
+    notes: Option<std::sync::mpsc::Sender<String>>,
 }
 
 impl Load {
+    fn tell(&self, notes: impl IntoIterator<Item = impl AsRef<str>>) {
+        let Some(listener) = &self.notes else { return say(notes) };
+        notes.into_iter().for_each(|note| drop(listener.send(note.as_ref().into())));
+    }
+
     fn run(&self) -> Result<()> {
         match self.against_current_table() {
             // Another run of the same job committed some of the files first.
@@ -95,9 +98,9 @@ impl Load {
         }
         let destination = Destination { name: name.clone(), table };
         let mut input = Input::open(self.sources.clone(), self.args.options(), destination)?;
-        say(input.skip_notes());
+        self.tell(input.skip_notes());
         if input.file_count() == 0 {
-            say([format!("Nothing new to load into {name}")]);
+            self.tell([format!("Nothing new to load into {name}")]);
             return Ok(());
         }
         let outcome = match self.attempt(&input, is_new) {
@@ -116,7 +119,7 @@ impl Load {
             Err(error)
                 if !is_new && matches!(error.downcast_ref(), Some(InputError::NoColumns)) =>
             {
-                say([format!("Nothing to load into {name}: the input is empty")]);
+                self.tell([format!("Nothing to load into {name}: the input is empty")]);
                 Ok(())
             }
             outcome => outcome,
@@ -141,7 +144,7 @@ impl Load {
             let mut preview = preview::Preview::default();
             let report = read(&mut |chunk| preview.add(chunk))?;
             drop(progress);
-            say(plan.notes.iter().chain(&report.notes));
+            self.tell(plan.notes.iter().chain(&report.notes));
             return preview.print(&self.args.table, &plan, is_new);
         };
         let mut upload =
@@ -158,16 +161,16 @@ impl Load {
 
         let (table, rows) = (&self.args.table, human::rows(response.rows));
         if response.repeated {
-            say([format!("Skipped: this --load-id has already loaded {rows} into {table}")]);
+            self.tell([format!("Skipped: this --load-id has already loaded {rows} into {table}")]);
             return Ok(());
         }
-        say(plan.notes.iter().chain(&report.notes).chain(&rejected));
-        say(is_new.then(|| format!("Created table {table} with {}", preview::roles(&plan))));
+        self.tell(plan.notes.iter().chain(&report.notes).chain(&rejected));
+        self.tell(is_new.then(|| format!("Created table {table} with {}", preview::roles(&plan))));
         let files = match input.file_count() {
             1 => String::new(),
             count => format!(" from {count} files"),
         };
-        say([format!(
+        self.tell([format!(
             "Loaded {rows}{files} into {table} in {}",
             human::duration(self.started.elapsed())
         )]);

@@ -30,8 +30,15 @@ impl Node {
         let Self { log, listen, advertise, transport, resources } = self;
         describe_in_metrics("coordinator", resources);
         let memory_bytes = resources.memory_bytes;
-        let config =
-            headcount_coordinator::Config { log, advertise, transport, etcd, memory_bytes, tuning };
+        let config = headcount_coordinator::Config {
+            log,
+            advertise,
+            transport,
+            etcd,
+            memory_bytes,
+            tuning,
+            gateways: super::gateways::beside,
+        };
         Ok(headcount_coordinator::start(bind(listen).await?, config).await?)
     }
 

@@ -109,6 +109,8 @@ impl LocalCluster {
         }
         let public = transport.url(coordinator.address());
         tracing::info!(workers = count, "serving {location} at {public}");
+        let console = transport.url(from_this_machine(coordinator.address()));
+        tracing::info!("the console is at {console}/");
         Ok(Self { url, coordinator, _tasks: tasks, workers, _lock: lock })
     }
 

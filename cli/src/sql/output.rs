@@ -9,11 +9,10 @@ use anyhow::{Result, bail};
 use arrow::{
     array::RecordBatch,
     datatypes::SchemaRef,
-    error::ArrowError,
     json::{WriterBuilder, writer::LineDelimited},
-    util::display::{ArrayFormatter, FormatOptions},
 };
 use comfy_table::CellAlignment;
+use headcount_client::text::{csv_header, csv_rows, formatters};
 use parquet::{
     arrow::ArrowWriter,
     basic::{Compression, ZstdLevel},
@@ -84,9 +83,7 @@ impl<W: Write + Send> Output<W> {
         };
         let mut output = Self { out, schema, is_terminal, encoder };
         if format == Format::Csv {
-            let mut header = csv::Writer::from_writer(Vec::new());
-            header.write_record(output.schema.fields().iter().map(|field| field.name()))?;
-            output.emit(&header.into_inner()?)?;
+            output.emit(&csv_header(&output.schema)?)?;
         }
         Ok(output)
     }
@@ -152,28 +149,4 @@ impl<W: Write + Send> Output<W> {
         }
         self.out.write_all(bytes)
     }
-}
-
-/// Arrow's own CSV writer refuses lists, which a query may well return.
-fn csv_rows(batch: &RecordBatch) -> Result<Vec<u8>> {
-    let columns = formatters(batch, "")?;
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    let mut cell = String::new();
-    for row in 0..batch.num_rows() {
-        for column in &columns {
-            cell.clear();
-            column.value(row).write(&mut cell)?;
-            writer.write_field(&cell)?;
-        }
-        writer.write_record(None::<&[u8]>)?;
-    }
-    Ok(writer.into_inner()?)
-}
-
-fn formatters<'a>(
-    batch: &'a RecordBatch,
-    null: &'a str,
-) -> Result<Vec<ArrayFormatter<'a>>, ArrowError> {
-    let options = FormatOptions::new().with_null(null).with_display_error(false);
-    batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options)).collect()
 }

@@ -1,5 +1,6 @@
 //! Queries. DataFusion plans and finishes them, and the workers do all that lies between.
 
+mod describe;
 mod dictionaries;
 mod error;
 mod explain;
@@ -30,7 +31,7 @@ use headcount_plan::{
 };
 
 use self::{dictionaries::NewestDictionaries, planner::Planner, scatter::Scan, syntax::Headings};
-pub use self::{error::QueryError, syntax::parse, tables::find_table};
+pub use self::{describe::ParameterTypes, error::QueryError, syntax::parse, tables::find_table};
 use crate::cluster::Workers;
 
 pub struct Engine {

@@ -18,8 +18,8 @@ use headcount_proto::{
         peer_server::{Peer, PeerServer},
     },
     v1::{
-        GetTableRequest, GetTableResponse, LoadRequest, LoadResponse, QueryRequest, QueryResponse,
-        StatusRequest, StatusResponse,
+        DescribeRequest, DescribeResponse, GetTableRequest, GetTableResponse, LoadRequest,
+        LoadResponse, QueryRequest, QueryResponse, StatusRequest, StatusResponse,
         headcount_server::{Headcount, HeadcountServer},
     },
 };
@@ -61,6 +61,13 @@ impl Headcount for Service {
         request: Request<QueryRequest>,
     ) -> Result<Response<Self::QueryStream>, Status> {
         Ok(Response::new(answer::answer(self.0.clone(), request)))
+    }
+
+    async fn describe(
+        &self,
+        request: Request<DescribeRequest>,
+    ) -> Result<Response<DescribeResponse>, Status> {
+        self.0.describe(request.into_inner().sql).await.map(Response::new)
     }
 
     async fn load(

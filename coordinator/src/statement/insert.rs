@@ -17,7 +17,7 @@ use tonic::Status;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
-    counted, ident, names,
+    counted, ident, names, parameters,
     rows::{Strictness, as_input},
     unsupported,
 };
@@ -82,7 +82,7 @@ pub(super) async fn insert(
         sources.iter().map(|it| it.map_or_else(nulls, |it| batch.column(it).clone())).collect()
     };
     let schema = Arc::new(table.schema());
-    let digest = format!("{:032x}", xxh3_128(request.sql.as_bytes()));
+    let digest = format!("{:032x}", xxh3_128(&parameters::with_sql(request)));
     let input = as_input(batches, schema.clone(), Strictness::Integers, digest, shape);
     let token = request.token.clone().map(|text| Token { text, lifetime: TOKEN_LIFETIME });
     let definition = Definition::new(&table.name, schema);

@@ -2,7 +2,9 @@
 
 mod alter;
 mod create;
+mod describe;
 mod insert;
+mod parameters;
 mod rows;
 mod show;
 
@@ -75,7 +77,8 @@ impl Coordinator {
         let sql = request.sql.chars().take(LOGGED_SQL_CHARS).collect();
         let query_id = query_id::current();
         let timer = Timer { coordinator: self.clone(), query_id, sql, began: Instant::now() };
-        let statement = query::parse(&request.sql)?;
+        let mut statement = query::parse(&request.sql)?;
+        parameters::bind(&mut statement, &request)?;
         let writes = matches!(
             statement,
             Statement::CreateTable(_)

@@ -59,6 +59,12 @@ impl ClientError {
     }
 }
 
+impl From<ClientError> for Status {
+    fn from(error: ClientError) -> Self {
+        Self::new(error.code().unwrap_or(Code::Unknown), error.to_string())
+    }
+}
+
 impl From<ArrowError> for ClientError {
     fn from(error: ArrowError) -> Self {
         Self::Malformed(error.to_string())

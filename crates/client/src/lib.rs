@@ -14,14 +14,19 @@
 mod answer;
 mod error;
 mod server;
+pub mod text;
+mod wire;
 
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, stream};
+use headcount_proto::ipc;
 use headcount_proto::v1::{
-    GetTableRequest, GetTableResponse, LoadRequest, LoadResponse, QueryRequest, RowFormat,
-    StatusRequest, StatusResponse,
+    DescribeRequest, GetTableRequest, GetTableResponse, LoadRequest, LoadResponse, QueryRequest,
+    RowFormat, StatusRequest, StatusResponse,
 };
+use headcount_transport::{Access, InProcess};
 pub use headcount_transport::{Tls, Token, Transport};
 use parking_lot::Mutex;
 use tonic::Code;
@@ -48,15 +53,27 @@ impl Client {
         Ok(Self::with_failover(servers[0].clone(), Arc::new(ServerList(servers))))
     }
 
+    /// A client of this process's own coordinator, which can do what `access` allows.
+    pub fn in_process(api: &InProcess, access: Access) -> Self {
+        let server = Server::in_process(api.routes(access));
+        Self::with_failover(server.clone(), Arc::new(ServerList(vec![server])))
+    }
+
     pub fn with_failover(first: Server, failover: Arc<dyn Failover>) -> Self {
         Self { current: Arc::new(Mutex::new(first)), failover }
     }
 
     /// Runs one statement. However many servers it is sent to, it applies once.
     pub async fn query(&self, sql: &str) -> Result<Answer, ClientError> {
-        let token = Some(uuid::Uuid::new_v4().to_string());
-        let request = &QueryRequest { sql: sql.to_owned(), format: RowFormat::Arrow.into(), token };
-        if is_repeatable(sql) {
+        self.execute(QueryRequest { sql: sql.to_owned(), ..Default::default() }).await
+    }
+
+    /// As [`Self::query`], for a statement with parameters or a token of the caller's own.
+    pub async fn execute(&self, mut request: QueryRequest) -> Result<Answer, ClientError> {
+        request.token.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
+        request.set_format(RowFormat::Arrow);
+        let request = &request;
+        if is_repeatable(&request.sql) {
             return self.call(|_| true, |server| Answer::start(server, request.clone())).await;
         }
         let never_sent = |error: &ClientError| matches!(error, ClientError::Unreachable { .. });
@@ -65,6 +82,16 @@ impl Client {
             Answer::start(server, request.clone()).await
         };
         self.call(never_sent, attempt).await
+    }
+
+    /// The columns that a statement returns, and the parameters that it takes.
+    pub async fn describe(&self, sql: &str) -> Result<(SchemaRef, SchemaRef), ClientError> {
+        let attempt = |server: Server| async move {
+            let reply = server.api().describe(DescribeRequest { sql: sql.to_owned() }).await;
+            reply.map(tonic::Response::into_inner).map_err(|status| server.error(status))
+        };
+        let reply = self.call(|_| true, attempt).await?;
+        Ok((ipc::decode(reply.schema)?.0, ipc::decode(reply.parameter_schema)?.0))
     }
 
     /// One atomic load. Ending `requests` without a finish abandons it.

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use headcount_proto::{MAX_MESSAGE_BYTES, v1::headcount_client::HeadcountClient};
-use headcount_transport::{Channel, Transport};
-use tonic::Status;
+use headcount_transport::Transport;
+use tonic::{Status, service::Routes};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use crate::ClientError;
+use crate::{ClientError, wire::Wire};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -16,12 +16,16 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug)]
 pub struct Server {
     address: Arc<str>,
-    channel: Channel,
+    channel: Wire,
 }
 
 impl Server {
     pub fn new(address: &str, transport: &Transport) -> Result<Self, ClientError> {
-        Ok(Self { address: address.into(), channel: transport.channel(address)? })
+        Ok(Self { address: address.into(), channel: Wire::Network(transport.channel(address)?) })
+    }
+
+    pub(crate) fn in_process(routes: Routes) -> Self {
+        Self { address: "this process".into(), channel: Wire::InProcess(routes) }
     }
 
     pub fn address(&self) -> &str {
@@ -40,7 +44,7 @@ impl Server {
         Err(ClientError::Unreachable { server: self.address.to_string(), cause })
     }
 
-    pub(crate) fn api(&self) -> HeadcountClient<Channel> {
+    pub(crate) fn api(&self) -> HeadcountClient<Wire> {
         HeadcountClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 

@@ -41,6 +41,7 @@ mod value;
 
 pub use error::{BadRow, Flaw, InputError, Position};
 pub use input::{Chunk, Input, Report};
+pub use names::guess_roles;
 pub use options::{Destination, FileRecord, Options, Table, TimeChoice};
 pub use plan::Plan;
 pub use source::{Located, OpenBucket, Source, locate};

@@ -109,6 +109,19 @@ pub fn is_id(name: &str) -> bool {
     }
 }
 
+/// The key and the time column of rows that have their types already, where the names tell.
+pub fn guess_roles(schema: &arrow::datatypes::Schema) -> (Option<String>, Option<String>) {
+    use arrow::datatypes::DataType::{Boolean, Date32, Date64, Timestamp};
+    // Of equals the last is the greatest, and the first is wanted.
+    let columns = || schema.fields().iter().rev().map(|field| (field.name(), field.data_type()));
+    let keys = columns().filter(|(_, kind)| !kind.is_temporal() && **kind != Boolean);
+    let keys = keys.filter_map(|(name, _)| Some((key_rank(name)?, name)));
+    let times = columns().filter(|(_, kind)| matches!(kind, Timestamp(..) | Date32 | Date64));
+    let times = times.filter_map(|(name, _)| Some((time_rank(name)?, name)));
+    let best = |ranked: Option<(u8, &String)>| ranked.map(|(_, name)| name.clone());
+    (best(keys.max_by_key(|it| it.0)), best(times.max_by_key(|it| it.0)))
+}
+
 /// How much a name looks like a person's ID, if at all.
 pub fn key_rank(name: &str) -> Option<u8> {
     let words = words(name);

@@ -48,7 +48,13 @@ impl Audience {
     fn of(path: &str) -> Self {
         match path {
             "/livez" | "/readyz" => Self::Anyone,
+            // The console's pages hold no data, and are what asks for the token.
+            _ if path == "/" || path.starts_with("/assets/") => Self::Anyone,
+            // These do their work through `InProcess`, which asks again for each call.
+            "/sql" | "/console/query" | "/console/watch" | "/console/status" => Self::Readers,
+            _ if path.starts_with("/arrow.flight.protocol.FlightService/") => Self::Readers,
             "/metrics"
+            | "/headcount.v1.Headcount/Describe"
             | "/headcount.v1.Headcount/Query"
             | "/headcount.v1.Headcount/GetTable"
             | "/headcount.v1.Headcount/Status" => Self::Readers,
@@ -82,8 +88,26 @@ pub(crate) async fn admit(
     }
 }
 
+/// For a call from inside the process, on behalf of a caller who has been admitted.
+pub(crate) async fn admit_as(
+    State(access): State<Access>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let allowed = match Audience::of(request.uri().path()) {
+        Audience::Anyone | Audience::Readers => Ok(()),
+        Audience::Writers => access.require_write(),
+        Audience::Nodes => Err(Status::permission_denied("only a node may call this")),
+    };
+    if let Err(refusal) = allowed {
+        return refusal.into_http();
+    }
+    request.extensions_mut().insert(access);
+    next.run(request).await
+}
+
 fn decide(transport: &Transport, request: &Request) -> Result<Access, Status> {
-    let access = || authenticate(transport, request.headers());
+    let access = || authenticate(transport, request);
     match Audience::of(request.uri().path()) {
         Audience::Anyone => return Ok(Access::Read),
         Audience::Readers => return access(),
@@ -101,14 +125,16 @@ fn decide(transport: &Transport, request: &Request) -> Result<Access, Status> {
     Ok(Access::Write)
 }
 
-fn authenticate(transport: &Transport, headers: &HeaderMap) -> Result<Access, Status> {
+fn authenticate(transport: &Transport, request: &Request) -> Result<Access, Status> {
     let Some(token) = &transport.token else {
-        if is_from_a_web_page(headers) {
-            return Err(Status::permission_denied("web pages may not call this server"));
+        if is_from_another_site(transport, request) {
+            let reason =
+                "with no token, this server takes calls only at localhost, and from no other site";
+            return Err(Status::permission_denied(reason));
         }
         return Ok(Access::Write);
     };
-    let Some(presented) = bearer(headers) else {
+    let Some(presented) = bearer(request.headers()) else {
         let reason = "this server needs a token; give it with --token or HEADCOUNT_TOKEN";
         return Err(Status::unauthenticated(reason));
     };
@@ -129,15 +155,21 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 /// A server with no token is on loopback, where any site's script can reach it: directly, which
 /// shows in `Origin`, or by pointing its own name at loopback, which shows in `Host`.
-fn is_from_a_web_page(headers: &HeaderMap) -> bool {
-    let is_loopback = |authority: Authority| {
+fn is_from_another_site(transport: &Transport, request: &Request) -> bool {
+    let is_loopback = |authority: &Authority| {
         let host = authority.host().trim_matches(['[', ']']);
         host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     };
-    headers.contains_key(header::ORIGIN)
-        || headers
-            .get(header::HOST)
-            .is_some_and(|host| !Authority::try_from(host.as_bytes()).is_ok_and(is_loopback))
+    let headers = request.headers();
+    let named = headers.get(header::HOST).map(|host| Authority::try_from(host.as_bytes()));
+    let host = match named {
+        Some(Ok(host)) if is_loopback(&host) => Some(host),
+        Some(_) => return true,
+        // HTTP/2, which browsers speak only to a name that the certificate bears.
+        None => request.uri().authority().cloned(),
+    };
+    let own_origin = host.map(|host| transport.url(host));
+    headers.get(header::ORIGIN).is_some_and(|origin| own_origin.is_none_or(|own| *origin != own))
 }
 
 pub(crate) fn is_grpc(headers: &HeaderMap) -> bool {

@@ -1,6 +1,7 @@
 //! How Headcount's processes listen and connect: HTTP/2 settings, TLS and tokens.
 
 mod guard;
+mod in_process;
 mod meter;
 mod pages;
 mod tls;
@@ -15,7 +16,7 @@ use tonic::{
     transport::{ClientTlsConfig, Endpoint, Server, server::TcpIncoming},
 };
 
-pub use crate::{guard::Access, tls::Tls, token::Token};
+pub use crate::{guard::Access, in_process::InProcess, tls::Tls, token::Token};
 
 /// What one slow reader can make its own process buffer.
 const STREAM_WINDOW: u32 = 4 << 20;

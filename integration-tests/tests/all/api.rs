@@ -45,7 +45,7 @@ async fn a_large_result_reaches_a_client_that_takes_only_stock_message_sizes() {
     let mut api = HeadcountClient::connect(cluster.server.url()).await.unwrap();
 
     for format in [RowFormat::Values, RowFormat::Arrow] {
-        let request = QueryRequest { sql: sql.into(), format: format.into(), token: None };
+        let request = QueryRequest { sql: sql.into(), format: format.into(), ..Default::default() };
         let mut replies = api.query(request).await.unwrap().into_inner();
         let (mut ids, mut arrow_bytes, mut rows) = (Vec::new(), 0, None);
         while let Some(reply) = replies.message().await.unwrap() {

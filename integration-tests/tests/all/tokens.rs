@@ -59,7 +59,8 @@ fn every_rpc_of_both_roles_gets_the_right_refusals() {
 
     let ours = rpcs(headcount_proto::DESCRIPTORS);
     assert!(ours.iter().any(|path| path.ends_with("Worker/Scan")));
-    let reads = ["Query", "GetTable", "Status"].map(|rpc| format!("/headcount.v1.Headcount/{rpc}"));
+    let reads = ["Query", "Describe", "GetTable", "Status"]
+        .map(|rpc| format!("/headcount.v1.Headcount/{rpc}"));
     for url in [coordinator.url(), worker.url()] {
         let refusals = |path: &str| {
             let secrets = [None, Some("wrong"), Some(READ), Some(FULL)];
