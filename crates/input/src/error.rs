@@ -24,7 +24,7 @@ pub enum InputError {
     TooManyColumns,
     #[error(
         "{file} has changed since it was loaded, and {overlap}, so its rows could count twice. \
-         Delete the old rows and load it with --load-id TOKEN, or use --load-id TOKEN alone to \
+         Load it with --replace CONDITION to swap the old rows for it, or with --load-id TOKEN to \
          keep both versions"
     )]
     Changed { file: String, overlap: &'static str },

@@ -75,6 +75,15 @@ impl Input {
         block_bytes: usize,
     ) -> Result<Self> {
         let files = probe_all(sources, &options, &destination)?;
+        Self::of_files(files, options, destination, block_bytes)
+    }
+
+    pub(crate) fn of_files(
+        files: Vec<File>,
+        options: Options,
+        destination: Destination,
+        block_bytes: usize,
+    ) -> Result<Self> {
         let spelling = plan::spelling(&options, destination.table.as_ref());
         let (surveys, skip_notes) = Default::default();
         let block_bytes = block_bytes.clamp(1, BLOCK_BYTES);

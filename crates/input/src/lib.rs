@@ -22,6 +22,7 @@ mod assemble;
 mod csv;
 mod error;
 mod evidence;
+mod feed;
 mod file;
 mod history;
 mod input;
@@ -40,6 +41,7 @@ mod text;
 mod value;
 
 pub use error::{BadRow, Flaw, InputError, Position};
+pub use feed::{Feed, Portion};
 pub use input::{Chunk, Input, Report};
 pub use names::guess_roles;
 pub use options::{Destination, FileRecord, Options, Table, TimeChoice};

@@ -12,8 +12,6 @@ use crate::error::{InputError, Result};
 
 /// More threads than this outrun any server, and only cost memory.
 const MAX_THREADS: usize = 8;
-/// How many results a job may make before its turn comes.
-const RESULTS_AHEAD: usize = 8;
 
 /// Where a job puts its results. It fails once they are no longer wanted.
 pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> Result<()>;
@@ -33,7 +31,8 @@ pub fn in_order<J, T: Send>(
             let (turns, jobs, work) = (turns.clone(), &jobs, &work);
             scope.spawn(move || {
                 loop {
-                    let (results, receiver) = sync_channel(RESULTS_AHEAD);
+                    // A job must run further ahead the more jobs there are before its turn.
+                    let (results, receiver) = sync_channel(threads);
                     // The turn is queued under the lock, so turns are in the order of the jobs.
                     let mut jobs = jobs.lock();
                     let Ok(()) = turns.send(receiver) else { return };

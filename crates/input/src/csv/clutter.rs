@@ -1,13 +1,14 @@
 //! Lines that are not data: rulers, totals and what programs print below a table.
 
-use super::{Layout, records::Line};
+use super::Layout;
 use crate::{
     text::Block,
     value::{Convention, DecimalMark, number::Number},
 };
 
-const TOTAL_WORDS: [&str; 8] =
-    ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal"];
+/// Words that head a row of totals, but could also be a name: a company may be called Total.
+const TOTAL_WORDS: [&str; 6] = ["total", "totals", "sum", "summe", "gesamt", "totaal"];
+const CERTAIN_TOTAL_WORDS: [&str; 3] = ["grand total", "subtotal", "sub-total"];
 
 /// Such as `-----+-----` or `===,===`.
 pub fn is_ruler<'a>(mut texts: impl Iterator<Item = &'a str> + Clone) -> bool {
@@ -16,91 +17,70 @@ pub fn is_ruler<'a>(mut texts: impl Iterator<Item = &'a str> + Clone) -> bool {
 }
 
 /// Such as `(5 rows)`, `5 rows selected.` or the end of a Markdown code block.
-fn is_sign_off(line: &Line) -> bool {
-    let text = line.text(0).trim_matches(['(', ')', '.']);
-    let counts_rows = text.split_once(' ').is_some_and(|(count, rest)| {
-        count.parse::<u64>().is_ok()
-            && matches!(
-                rest,
-                "row" | "rows" | "rows affected" | "rows selected" | "row(s) affected"
-            )
-    });
-    line.reach() == 1 && (counts_rows || text == "```")
+pub fn is_sign_off(text: &str) -> bool {
+    let text = text.trim_matches(['(', ')', '.']);
+    let endings =
+        ["row", "rows", "row affected", "rows affected", "row(s) affected", "rows selected"];
+    let counts_rows =
+        |(count, rest): (&str, &str)| count.parse::<u64>().is_ok() && endings.contains(&rest);
+    text == "```" || text.split_once(' ').is_some_and(counts_rows)
 }
 
-/// The lines that end the last block of a file and are not data, from the last one up.
-pub fn footer(text: &str, layout: &Layout, block: &Block) -> Vec<(Line, &'static str)> {
-    // Most files have no footer, and are not parsed twice.
-    let filled = text.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '`');
-    let mut last_lines = filled.rsplit(['\n', '\r']).filter(|line| !line.is_empty()).take(4);
-    let hints = ["total", "totaal", "sum", "gesamt", " row", "```"];
-    if !last_lines.any(|line| hints.iter().any(|hint| line.to_lowercase().contains(hint))) {
-        return Vec::new();
-    }
-    let lines = || {
-        let lines = Line::all(text, layout.dialect, (0, block.line)).map_while(Result::ok);
-        lines.filter(|line| line.filled() > 0 && !is_ruler(line.texts()))
-    };
-    let mut last = std::collections::VecDeque::new();
-    for line in lines() {
-        last.truncate(3);
-        last.push_front(line);
-    }
-    let mut footer = Vec::new();
-    for line in last {
-        if is_sign_off(&line) {
-            footer.push((line, "a footer"));
-        } else if is_totals(&line, lines().take_while(|above| above.number < line.number), block) {
-            footer.push((line, "a totals row"));
-        } else {
-            break;
-        }
-    }
-    footer
+fn is_one_of(text: &str, words: &[&str]) -> bool {
+    let text = text.trim_end_matches([':', ' ']);
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
-/// A company may be called Total. So the row must have nothing but numbers beside the word, and
-/// either add up the rows `above` or leave empty a column that they always fill.
-fn is_totals(line: &Line, above: impl Iterator<Item = Line>, block: &Block) -> bool {
-    let Some(label) = line.texts().position(|text| !text.is_empty()) else { return false };
-    let word = line.text(label).trim_end_matches(':').to_lowercase();
-    let number =
-        |text: &str, mark| Number::scan(text.trim_matches(['$', '€', '£', '%', ' ']), mark)?.real();
-    let is_number = |text| DecimalMark::BOTH.into_iter().any(|mark| number(text, mark).is_some());
-    if !TOTAL_WORDS.contains(&word.as_str())
-        || !line.texts().skip(label + 1).all(|text| text.is_empty() || is_number(text))
-    {
-        return false;
-    }
+#[inline]
+pub fn is_total_word(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'T' | b't' | b'S' | b's' | b'G' | b'g', ..])
+        && (is_one_of(text, &TOTAL_WORDS) || is_one_of(text, &CERTAIN_TOTAL_WORDS))
+}
 
-    let mut sums = vec![[0.0; 2]; line.fields.len()];
-    let mut always_filled: Vec<bool> = Vec::new();
-    let (mut rows, mut labels_are_numbers) = (0.0, true);
-    for row in above {
+fn amount(text: &str, mark: DecimalMark) -> Option<f64> {
+    Number::scan(text.trim_matches(['$', '€', '£', '%', ' ']), mark)?.real()
+}
+
+/// The field of the word, if a row holds a word for totals and then nothing but numbers.
+pub fn totals_label<'a>(texts: impl Iterator<Item = &'a str>) -> Option<usize> {
+    let mut filled = texts.enumerate().filter(|(_, text)| !text.is_empty());
+    let (label, _) = filled.next().filter(|(_, word)| is_total_word(word))?;
+    let is_amount = |text| DecimalMark::BOTH.into_iter().any(|mark| amount(text, mark).is_some());
+    filled.all(|(_, text)| is_amount(text)).then_some(label)
+}
+
+/// Whether a row with a [`totals_label`] differs from data wherever it stands: its word is among
+/// numbers or dates, or it leaves empty a field that other rows always fill.
+pub fn is_unlike_data(texts: &[&str], label: usize, layout: &Layout) -> bool {
+    let is_empty = |field: &usize| texts.get(*field).is_none_or(|text| text.is_empty());
+    let has_numbers = texts[label + 1..].iter().any(|text| !text.is_empty());
+    layout.typed_fields.contains(&label)
+        || (has_numbers && is_one_of(texts[label], &CERTAIN_TOTAL_WORDS))
+        || (has_numbers && layout.filled_fields.iter().any(is_empty))
+}
+
+/// Whether a number in `totals`, the last row of the file, adds up or counts the rows above it.
+pub fn adds_up(totals: &[&str], above: &str, layout: &Layout, block: &Block) -> bool {
+    let mut sums = vec![[0.0; 2]; totals.len()];
+    let mut rows = 0f64;
+    for row in layout.rows_of(above) {
         rows += 1.0;
-        always_filled.resize(always_filled.len().max(row.fields.len()), true);
-        for (column, filled) in always_filled.iter_mut().enumerate() {
-            *filled &= !row.text(column).is_empty();
-        }
-        for (sum, text) in sums.iter_mut().zip(row.texts()) {
-            for (sum, mark) in sum.iter_mut().zip(DecimalMark::BOTH) {
-                *sum += number(text, mark).unwrap_or(0.0);
+        for (sums, text) in sums.iter_mut().zip(row.texts()) {
+            for (sum, mark) in sums.iter_mut().zip(DecimalMark::BOTH) {
+                *sum += amount(text, mark).unwrap_or(0.0);
             }
         }
-        labels_are_numbers &=
-            row.text(label).is_empty() || crate::value::is_number_or_time(row.text(label));
     }
     // Only this block's rows are at hand, so in a longer file the total need only exceed theirs.
     let matches = |total: f64, sum: f64| match block.is_first {
-        true => (total - sum).abs() <= 0.005 * rows + 1e-9 * sum.abs(),
+        true => (total - sum).abs() <= (0.005 * rows).min(1e-3 * sum.abs()) + 1e-9 * sum.abs(),
         false => total.abs() >= sum.abs(),
     };
-    let adds_up = line.texts().zip(&sums).any(|(text, sums)| {
-        DecimalMark::BOTH.into_iter().zip(sums).any(|(mark, &sum)| {
-            number(text, mark).is_some_and(|total| matches(total, sum) || matches(total, rows))
+    let adds_up = |(text, sums): (&&str, [f64; 2])| {
+        DecimalMark::BOTH.into_iter().zip(sums).any(|(mark, sum)| {
+            amount(text, mark)
+                .is_some_and(|total| matches(total, sum) || (block.is_first && total == rows))
         })
-    });
-    let has_gap =
-        always_filled.iter().enumerate().any(|(i, &full)| full && line.text(i).is_empty());
-    rows > 0.0 && (adds_up || has_gap || labels_are_numbers)
+    };
+    rows > 1.0 && totals.iter().zip(sums).any(adds_up)
 }

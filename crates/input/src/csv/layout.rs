@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::{
-    clutter::is_ruler,
+    clutter::{is_ruler, is_sign_off, totals_label},
     records::{Dialect, Line},
 };
 use crate::{
@@ -22,7 +22,7 @@ const DELIMITERS: [u8; 4] = *b",|;\t";
 const SAMPLE_LINES: usize = 200;
 const MAX_TITLE_LINES: usize = 50;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Layout {
     pub dialect: Dialect,
     pub names: Vec<String>,
@@ -35,6 +35,9 @@ pub struct Layout {
     /// The header's line, if text above it was passed over.
     pub below_titles: Option<u64>,
     pub always_quoted: bool,
+    /// The fields that the first rows fill with numbers or dates, and those that they always fill.
+    pub typed_fields: Vec<usize>,
+    pub filled_fields: Vec<usize>,
 }
 
 impl Layout {
@@ -57,7 +60,7 @@ impl Layout {
         let Some((first, rows)) = sample.lines[sample.first..].split_first() else {
             return match Line::all(head, sample.dialect, start).find_map(Result::err) {
                 Some(flaw) => Err(flaw),
-                None if is_whole => Ok(Self::without_columns(head.len())),
+                None if is_whole => Ok(Self { body_start: head.len(), ..Self::default() }),
                 None => Err(FlawAt(start.1, Flaw::RowTooLong)),
             };
         };
@@ -77,11 +80,26 @@ impl Layout {
         }
         let (body_start, body_line) =
             if has_header { first.next } else { (first.range.start, first.number) };
+        let is_clutter = |row: &&Line| {
+            totals_label(row.texts()).is_some()
+                || row.fields == first.fields
+                || is_sign_off(row.text(0))
+        };
+        let data: Vec<Line> = rows.iter().filter(|row| !is_clutter(row)).cloned().collect();
+        let is_filled =
+            |&field: &usize| !data.is_empty() && data.iter().all(|row| !row.text(field).is_empty());
         Ok(Self {
             dialect: sample.dialect,
             names: unique(names),
+            typed_fields: fields.iter().copied().filter(|&field| is_typed(&data, field)).collect(),
+            filled_fields: fields.iter().copied().filter(is_filled).collect(),
             fields,
-            header: first.texts().take(first.reach()).filter(|_| has_header).map(fold).collect(),
+            header: first
+                .texts()
+                .take(first.reach())
+                .filter(|_| has_header)
+                .map(String::from)
+                .collect(),
             body_start,
             body_line,
             below_titles: (sample.first > 0).then_some(first.number),
@@ -92,20 +110,31 @@ impl Layout {
         })
     }
 
-    fn without_columns(body_start: usize) -> Self {
-        let (names, fields, header, below_titles) = Default::default();
-        let dialect = Dialect::ONE_COLUMN;
-        Self {
-            dialect,
-            names,
-            fields,
-            header,
-            body_start,
-            body_line: 1,
-            below_titles,
-            always_quoted: false,
-        }
+    /// The number of fields that a row must have.
+    pub fn width(&self) -> usize {
+        self.fields.last().map_or(0, |last| last + 1)
     }
+
+    pub(super) fn is_header<'a>(&self, mut texts: impl Iterator<Item = &'a str>) -> bool {
+        // Files that were joined keep their byte-order marks, which also hide a first quote.
+        let is_name = |text: &str, name: &str| {
+            let unmarked =
+                text.strip_prefix('\u{feff}').map_or(text, |text| text.trim_matches('"'));
+            unmarked.eq_ignore_ascii_case(name)
+        };
+        !self.header.is_empty()
+            && self.header.iter().all(|name| texts.next().is_some_and(|text| is_name(text, name)))
+            && texts.all(str::is_empty)
+    }
+
+    pub(super) fn rows_of(&self, text: &str) -> impl Iterator<Item = Line> {
+        filled_lines(text, self.dialect, (0, 1))
+    }
+}
+
+fn filled_lines(text: &str, dialect: Dialect, start: (usize, u64)) -> impl Iterator<Item = Line> {
+    let lines = Line::all(text, dialect, start).map_while(Result::ok);
+    lines.filter(|line| line.filled() > 0 && !is_ruler(line.texts()))
 }
 
 /// The position and line after `count` lines and any `sep=;` line, and that line's delimiter.
@@ -137,9 +166,7 @@ struct Sample {
 impl Sample {
     fn read(head: &str, dialect: Dialect, start: (usize, u64), options: &Options) -> Self {
         let read = |dialect| {
-            let lines = Line::all(head, dialect, start).map_while(Result::ok);
-            let lines = lines.filter(|line| line.filled() > 0 && !is_ruler(line.texts()));
-            let lines: Vec<Line> = lines.take(SAMPLE_LINES).collect();
+            let lines: Vec<Line> = filled_lines(head, dialect, start).take(SAMPLE_LINES).collect();
             let widths = lines.iter().map(|line| line.fields.len()).counts();
             let width = widths.into_iter().max_by_key(|&(width, n)| (n, width)).map_or(1, |w| w.0);
             let first =

@@ -21,6 +21,12 @@ pub struct Dialect {
     pub pad_after: bool,
 }
 
+impl Default for Dialect {
+    fn default() -> Self {
+        Self::ONE_COLUMN
+    }
+}
+
 impl Dialect {
     pub const ONE_COLUMN: Self = Self::plain(b'\n');
 
@@ -31,6 +37,9 @@ impl Dialect {
     /// The end of the last record that ends by `limit`. It must agree with [`Records`] on which
     /// quotes open a field.
     pub fn last_row_end(&self, bytes: &[u8], limit: usize) -> Option<usize> {
+        if memchr(b'"', &bytes[..limit]).is_none() {
+            return after_last_line(bytes, 0..limit);
+        }
         let (mut at, mut end) = (0, None);
         // Between quoted fields there is mostly just a delimiter, which is not worth a search.
         let mut look = |range: Range<usize>| {

@@ -4,21 +4,19 @@ use itertools::Itertools;
 
 use super::{
     Layout,
-    clutter::{footer, is_ruler},
+    clutter::{adds_up, is_ruler, is_sign_off, is_total_word, is_unlike_data, totals_label},
     records::{Record, Records},
 };
 use crate::{
-    error::FlawAt,
-    names::fold,
+    error::{FlawAt, excerpt},
     text::{Aside, Block, Grid},
 };
 
 pub struct Rows<'a> {
     layout: &'a Layout,
+    block: &'a Block,
     records: Records,
     record: Record,
-    /// The lines of the footer, and what each is.
-    footer: Vec<(u64, &'static str)>,
     /// The number of fields in an ordinary row, if every field is a column.
     usual_width: Option<usize>,
 }
@@ -31,18 +29,10 @@ enum Verdict {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(layout: &'a Layout, text: &str, block: &Block) -> Self {
-        let footer =
-            if block.file_hash.is_some() { footer(text, layout, block) } else { Vec::new() };
-        let width = layout.fields.len();
-        Self {
-            layout,
-            records: Records::new(layout.dialect, 0, block.line),
-            record: Record::default(),
-            footer: footer.into_iter().map(|(line, what)| (line.number, what)).collect(),
-            usual_width: (layout.fields.last().map(|last| last + 1) == Some(width))
-                .then_some(width),
-        }
+    pub fn new(layout: &'a Layout, block: &'a Block) -> Self {
+        let records = Records::new(layout.dialect, 0, block.line);
+        let usual_width = Some(layout.width()).filter(|&width| width == layout.fields.len());
+        Self { layout, block, records, record: Record::default(), usual_width }
     }
 
     /// Adds rows until `grid` is full, and says whether there may be more.
@@ -73,52 +63,51 @@ impl<'a> Rows<'a> {
     #[inline]
     fn is_plainly_data(&self, grid: &Grid) -> bool {
         let Record { fields, stray_quote, .. } = &self.record;
-        if Some(fields.len()) != self.usual_width || *stray_quote || !self.footer.is_empty() {
+        if Some(fields.len()) != self.usual_width || *stray_quote {
             return false;
         }
-        let first = grid.cell(fields[0]).text.as_bytes();
-        let like_header = self.layout.header.first().is_some_and(|name| {
-            !name.is_ascii()
-                || first
-                    .get(..name.len())
-                    .is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()))
-        });
-        first.first().is_some_and(u8::is_ascii_alphanumeric) && !like_header
+        let first = grid.cell(fields[0]).text.trim_ascii();
+        first.starts_with(|letter: char| letter.is_alphanumeric())
+            && !self.layout.header.first().is_some_and(|name| name.eq_ignore_ascii_case(first))
+            && !is_total_word(first)
+            && (fields.len() > 1 || !is_sign_off(first))
     }
 
     fn judge(&self, grid: &Grid) -> Verdict {
         let (record, layout) = (&self.record, self.layout);
-        let texts = record.fields.iter().map(|&span| grid.cell(span).text.trim());
+        let written = &grid.text[record.range.clone()];
+        let texts = record.fields.iter().map(|&span| grid.cell(span).text.trim_ascii());
         let Some(last) = texts.clone().rposition(|text| !text.is_empty()) else {
             // With one column, quotes are the only way to write a row that is NULL.
-            let is_quoted =
-                layout.fields == [0] && grid.text[record.range.clone()].starts_with('"');
-            return if is_quoted { Verdict::Data } else { Verdict::Blank };
+            let is_null = layout.fields == [0] && written.starts_with('"');
+            return if is_null { Verdict::Data } else { Verdict::Blank };
         };
-        if let Some((_, what)) = self.footer.iter().find(|(line, _)| *line == record.line) {
-            return Verdict::Clutter(what);
-        }
         if is_ruler(texts.clone()) {
             return Verdict::Clutter("a ruler");
         }
-        // Files that were joined keep their byte-order marks.
-        let is_name = |(text, name): (&str, &String)| match text.strip_prefix('\u{feff}') {
-            Some(text) => fold(text.trim_matches('"')) == *name,
-            None => text.len() <= name.len() * 3 && fold(text) == *name,
-        };
-        if last + 1 == layout.header.len() && texts.clone().zip(&layout.header).all(is_name) {
+        if layout.is_header(texts.clone()) {
             return Verdict::Clutter("a repeated header");
+        }
+        if last == 0 && texts.clone().take(1).all(is_sign_off) && self.ends_table(grid) {
+            return Verdict::Clutter("a footer");
+        }
+        if totals_label(texts.clone())
+            .is_some_and(|label| self.is_totals(grid, &texts.clone().collect_vec(), label))
+        {
+            return Verdict::Clutter("a totals row");
         }
         if record.stray_quote {
             return Verdict::Bad(
                 "text follows a closing quote; a quote inside quotes is written twice".into(),
             );
         }
-        let expected = layout.fields.last().map_or(0, |last| last + 1);
+        let expected = layout.width();
         if record.fields.len() < expected || last >= expected {
             let found = if last >= expected { last + 1 } else { record.fields.len() };
-            let text = crate::error::excerpt(&grid.text[record.range.clone()]);
-            return Verdict::Bad(format!("expected {expected} fields but found {found} in {text}"));
+            return Verdict::Bad(format!(
+                "expected {expected} fields but found {found} in {}",
+                excerpt(written)
+            ));
         }
         let is_unnamed = |field: &usize| layout.fields.binary_search(field).is_err();
         let mut filled = texts.positions(|text| !text.is_empty());
@@ -129,4 +118,44 @@ impl<'a> Rows<'a> {
             None => Verdict::Data,
         }
     }
+
+    fn is_totals(&self, grid: &Grid, texts: &[&str], label: usize) -> bool {
+        let has_numbers = texts[label + 1..].iter().any(|text| !text.is_empty());
+        let above = &grid.text[..self.record.range.start];
+        is_unlike_data(texts, label, self.layout)
+            || match self.next_row(grid) {
+                Next::Header => has_numbers,
+                Next::Nothing => has_numbers && adds_up(texts, above, self.layout, self.block),
+                Next::Data => false,
+            }
+    }
+
+    fn ends_table(&self, grid: &Grid) -> bool {
+        !matches!(self.next_row(grid), Next::Data)
+    }
+
+    /// What comes after the current record, clutter aside.
+    fn next_row(&self, grid: &Grid) -> Next {
+        let following = String::from_utf8_lossy(&self.block.following);
+        let rows = self
+            .layout
+            .rows_of(&grid.text[self.records.at..])
+            .chain(self.layout.rows_of(&following));
+        let mut rows = rows.take(MAX_FOOTER_LINES + 1).enumerate();
+        match rows.find(|(index, row)| {
+            *index == MAX_FOOTER_LINES || row.reach() > 1 || !is_sign_off(row.text(0))
+        }) {
+            None => Next::Nothing,
+            Some((_, row)) if self.layout.is_header(row.texts()) => Next::Header,
+            Some(_) => Next::Data,
+        }
+    }
+}
+
+const MAX_FOOTER_LINES: usize = 3;
+
+enum Next {
+    Nothing,
+    Header,
+    Data,
 }

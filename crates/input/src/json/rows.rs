@@ -100,7 +100,7 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&mut self, parent: Key, previous: Option<Key>) -> Result<Key, Flaw> {
         if let Some((key, length)) = self.keys.expected(parent, previous, self.tokens.rest()) {
             self.tokens.at += length;
@@ -111,7 +111,7 @@ impl<'a> Rows<'a> {
         self.keys.find(parent, previous, &self.tokens.text[string], &name)
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, depth: usize, grid: &mut Grid) -> Result<Span, Flaw> {
         let start = grid.unescaped.len();
         match self.tokens.peek() {
@@ -135,7 +135,7 @@ impl<'a> Rows<'a> {
         Ok(grid.unescaped_since(start, Form::String))
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, grid: &mut Grid, column: usize, span: Span) {
         let row = grid.rows.len();
         match grid.columns[column].get(row).copied() {

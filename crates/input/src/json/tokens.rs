@@ -24,11 +24,17 @@ impl<'a> Tokens<'a> {
     }
 
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
+        match self.text.as_bytes().get(self.at) {
+            Some(&byte) if byte > b' ' => Some(byte),
+            _ => self.peek_past_spaces(),
+        }
+    }
+
+    fn peek_past_spaces(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
-                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\t' => self.at += 1,
                 b'\n' | b'\r' if self.spans_lines => self.pass_line_end(),
                 byte => return Some(byte),
@@ -40,14 +46,14 @@ impl<'a> Tokens<'a> {
         (self.at, self.line) = (after_line_end(self.text.as_bytes(), self.at), self.line + 1);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8, what: &str) -> Result<(), Flaw> {
         if self.take(byte) { Ok(()) } else { Err(self.unexpected(what)) }
     }
@@ -63,7 +69,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// The string that starts here, with its quotes, and whether it has escapes.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<(Range<usize>, bool), Flaw> {
         if self.peek() != Some(b'"') {
             return Err(self.unexpected("a name in quotes"));
@@ -93,7 +99,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// The number, `true`, `false` or `null` that starts here.
-    #[inline]
+    #[inline(always)]
     pub fn literal(&mut self) -> Result<Range<usize>, Flaw> {
         let rest = self.rest();
         let is_numeric =

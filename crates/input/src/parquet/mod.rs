@@ -3,6 +3,7 @@
 mod adapt;
 mod chunks;
 mod columns;
+mod footer;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -19,7 +20,7 @@ use parquet::{
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
     },
     basic::Encoding,
-    file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader},
+    file::metadata::{ColumnChunkMetaData, ParquetMetaData},
 };
 
 pub use adapt::{Spelled, adapt};
@@ -72,7 +73,7 @@ impl ParquetFile {
         let footer = read(end.checked_sub(length.into()).ok_or_else(cut_short)?..end)?;
 
         let file = guarded(source, || {
-            let metadata = Arc::new(ParquetMetaDataReader::decode_metadata(&footer)?);
+            let metadata = Arc::new(footer::decode(&footer)?);
             let declared =
                 ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new())?;
             let leaves = metadata.file_metadata().schema_descr();

@@ -49,7 +49,9 @@ pub(super) fn choose(
                 .find(|(_, column)| Some(&*column.name) == facts.likely_key)
                 .map(|found| found.0)
         })
-        .or_else(|| others().map(|(index, _)| index).next())
+        .or_else(|| {
+            others().min_by_key(|(_, column)| column.data_type.is_floating()).map(|found| found.0)
+        })
         .unwrap_or(0);
     in_every_file(facts, columns, &columns[key].name, "key")?;
 

@@ -9,11 +9,14 @@ use crate::{
     source::Source,
 };
 
-/// The last block is never shorter than this, so that it holds all of any footer.
+/// This much is read past each block, for rows whose meaning depends on the next. So the last block
+/// is never shorter.
 const TAIL_BYTES: usize = 16 << 10;
 
 pub struct Block {
     pub bytes: Vec<u8>,
+    /// The start of the next block.
+    pub following: Vec<u8>,
     /// The line on which the block starts.
     pub line: u64,
     pub is_first: bool,
@@ -53,7 +56,7 @@ impl<'a> Blocks<'a> {
             decoded,
             block_bytes,
             rest,
-            line,
+            line: file.lines_before + line,
             is_first: true,
             consumed: 0,
             hash,
@@ -78,6 +81,7 @@ impl<'a> Blocks<'a> {
         self.rest = bytes.split_off(end.unwrap_or(bytes.len()));
         self.hash.update(&bytes);
         let block = Block {
+            following: self.rest[..self.rest.len().min(TAIL_BYTES)].to_vec(),
             line: self.line,
             is_first: std::mem::take(&mut self.is_first),
             file_hash: end.is_none().then(|| self.hash.digest128()),

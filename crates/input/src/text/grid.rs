@@ -98,7 +98,7 @@ impl<'a> Grid<'a> {
         Span::new(base + start..base + self.unescaped.len(), form)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, span: Span) -> Cell<'_> {
         let (start, end) = (span.start as usize, span.end as usize);
         let text = match start.checked_sub(self.text.len() + 1) {
@@ -108,7 +108,7 @@ impl<'a> Grid<'a> {
         Cell { text, form: span.form }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell_at(&self, column: usize, row: usize) -> Cell<'_> {
         self.columns[column].get(row).map_or(Cell::NULL, |&span| self.cell(span))
     }

@@ -33,7 +33,7 @@ pub fn after_last_line(bytes: &[u8], range: std::ops::Range<usize>) -> Option<us
 
 /// The position of the first of `needles` from `at` on, or the length. Fields are short, so eight
 /// bytes at a time beats a call to `memchr`.
-#[inline]
+#[inline(always)]
 pub fn find_any<const N: usize>(bytes: &[u8], mut at: usize, needles: [u8; N]) -> usize {
     const ONES: u64 = u64::MAX / 255;
     while let Some(chunk) = bytes[at..].first_chunk() {

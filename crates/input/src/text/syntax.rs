@@ -19,18 +19,20 @@ use crate::{
 const HEAD_BYTES: usize = 64 << 10;
 const HEAD_LINES: u64 = 16;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Syntax {
     Csv(csv::Layout),
     Json(json::Layout),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct TextFile {
     pub syntax: Syntax,
     pub encoding: &'static Encoding,
     /// The hash of the first bytes.
     pub head_hash: u64,
+    /// For a part of a stream, the lines that came before it.
+    pub lines_before: u64,
 }
 
 impl Syntax {
@@ -66,7 +68,7 @@ impl TextFile {
         if let Some(layout) =
             json::Layout::sniff(&head, &extension).filter(|_| options.delimiter.is_none())
         {
-            return Ok(Self { syntax: Syntax::Json(layout), encoding, head_hash });
+            return Ok(Self { syntax: Syntax::Json(layout), encoding, head_hash, lines_before: 0 });
         }
 
         let lines = HEAD_LINES.saturating_add(options.skip_lines.unwrap_or(0));
@@ -81,7 +83,7 @@ impl TextFile {
         }
         let head = checked(&head, 1, encoding).map_err(flawed)?;
         let layout = csv::Layout::sniff(head, is_whole, options, destination).map_err(flawed)?;
-        Ok(Self { syntax: Syntax::Csv(layout), encoding, head_hash })
+        Ok(Self { syntax: Syntax::Csv(layout), encoding, head_hash, lines_before: 0 })
     }
 
     /// Gives `each` the rows of `block`, a grid at a time.
@@ -109,7 +111,7 @@ impl TextFile {
             };
         match &self.syntax {
             Syntax::Csv(layout) => {
-                let mut rows = csv::Rows::new(layout, text, block);
+                let mut rows = csv::Rows::new(layout, block);
                 drain(layout.names.clone(), &mut |grid| rows.fill(grid))
             }
             Syntax::Json(layout) => {

@@ -15,7 +15,7 @@ pub struct Nulls {
 impl Nulls {
     /// Whether `cell` is NULL. Quotes mark a word as real text, unless the user named the word and
     /// `quotes_mean_nothing`.
-    #[inline]
+    #[inline(always)]
     pub fn contain(&self, cell: Cell, quotes_mean_nothing: bool) -> bool {
         let is_word = || self.words.iter().any(|word| word == cell.text);
         match cell.form {

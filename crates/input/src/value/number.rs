@@ -37,13 +37,18 @@ impl std::str::FromStr for DecimalMark {
 const MAX_EXACT_DOUBLE: i128 = 1 << 53;
 
 /// An integer of up to 64 bits and a sign, spelled the one usual way, or so with `.0` after it.
-#[inline]
+#[inline(always)]
 pub fn integer(text: &str) -> Option<i128> {
     let bytes = text.as_bytes();
     let negative = bytes.first() == Some(&b'-');
     let bytes = &bytes[usize::from(negative)..];
     let mut value = 0u64;
     let mut length = 0;
+    while let Some(eight) =
+        bytes[length..].first_chunk().filter(|_| length < 16).and_then(eight_digits)
+    {
+        (value, length) = (value * 100_000_000 + eight, length + 8);
+    }
     while let Some(digit @ 0..=9) = bytes.get(length).map(|byte| byte.wrapping_sub(b'0')) {
         value = match length {
             // Nineteen digits cannot overflow.
@@ -63,6 +68,19 @@ pub fn integer(text: &str) -> Option<i128> {
         }
     }
     Some(if negative { -i128::from(value) } else { i128::from(value) })
+}
+
+/// The value of `bytes` if all are digits, by adding up neighbours three times over.
+#[inline(always)]
+fn eight_digits(bytes: &[u8; 8]) -> Option<u64> {
+    const ONES: u64 = u64::MAX / 255;
+    let digits = u64::from_le_bytes(*bytes) ^ (ONES * 0x30);
+    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
 /// A value that is not finite, as programs print it.

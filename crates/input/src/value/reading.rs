@@ -82,13 +82,14 @@ impl Reading {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn integer(&self, cell: Cell) -> Option<i128> {
-        number::integer(self.untyped(cell)?).or_else(|| {
-            let is_measure = !self.role.is_id() && self.data_type != DataType::UInt64;
-            let whole = is_measure.then(|| self.number(cell, Number::whole))??;
-            Some(whole.into())
-        })
+        number::integer(self.untyped(cell)?).or_else(|| self.whole_measure(cell))
+    }
+
+    fn whole_measure(&self, cell: Cell) -> Option<i128> {
+        let is_measure = !self.role.is_id() && self.data_type != DataType::UInt64;
+        is_measure.then(|| self.number(cell, Number::whole))?.map(i128::from)
     }
 
     pub(super) fn real(&self, cell: Cell) -> Option<f64> {
