@@ -1,5 +1,6 @@
 //! The `headcount` command.
 
+mod backup;
 mod connection;
 mod credentials;
 mod demo;
@@ -12,6 +13,7 @@ mod privacy;
 mod server;
 mod sql;
 mod status;
+mod watch;
 
 use std::{io, process::ExitCode};
 
@@ -39,8 +41,14 @@ enum Command {
     Load(Box<load::LoadArgs>),
     /// Run SQL, or open a shell
     Sql(sql::SqlArgs),
+    /// Show a query's answer, and keep it current
+    Watch(watch::WatchArgs),
     /// Show nodes, tables and jobs; succeed only if queries can be answered
     Status(connection::Target),
+    /// Copy one consistent version of the data, or what is new since the last copy
+    Backup(backup::BackupArgs),
+    /// Check every stored object; succeed only if all are intact
+    Verify(connection::Target),
     /// Run a coordinator and its workers on this machine
     Serve(serve::ServeArgs),
     /// Run one coordinator of a cluster
@@ -57,7 +65,10 @@ impl Command {
             Self::Demo(args) => interruptible(demo::run(args)).await,
             Self::Load(args) => interruptible(load::run(*args)).await,
             Self::Sql(args) => sql::run(args).await,
+            Self::Watch(args) => interruptible(watch::run(args)).await,
             Self::Status(target) => interruptible(status::run(target)).await,
+            Self::Backup(args) => interruptible(backup::backup(args)).await,
+            Self::Verify(target) => interruptible(backup::verify(target)).await,
             Self::Serve(args) => serve::run(args).await,
             Self::Coordinator(args) => roles::coordinator(args).await,
             Self::Worker(args) => roles::worker(args).await,

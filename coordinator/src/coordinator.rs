@@ -1,6 +1,6 @@
 //! What every interface of a coordinator shares.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use headcount_catalog::{Log, Snapshot};
 use headcount_membership::Membership;
@@ -13,6 +13,7 @@ use crate::{
     cluster::Workers,
     jobs::Jobs,
     leases::{Lease, Leases},
+    live::Live,
     query::Engine,
     write::Writes,
 };
@@ -33,7 +34,13 @@ pub(crate) struct Coordinator {
     pub write_admission: Admission,
     pub leases: Leases,
     pub jobs: Jobs,
+    pub live: Live,
     pub writes: Writes,
+    /// Each is held by the one task that is collecting garbage, or finishing erasures.
+    pub collecting: tokio::sync::Mutex<()>,
+    pub purging: tokio::sync::Mutex<()>,
+    /// The last erasure whose values it has dropped from memory.
+    pub erased: AtomicU64,
 }
 
 impl Coordinator {
@@ -42,12 +49,16 @@ impl Coordinator {
         let share = |percent| memory_bytes / 100 * percent;
         let workers = Arc::<Workers>::default();
         Self {
-            engine: Engine::new(log.store().clone(), workers.clone(), share(QUERY_MEMORY_PERCENT)),
+            engine: Engine::new(log.clone(), workers.clone(), share(QUERY_MEMORY_PERCENT)),
             admission: Admission::new(tuning.max_queries, tuning.max_queued),
             write_admission: Admission::new(tuning.max_queries, tuning.max_queued),
             leases: Leases::default(),
             jobs: Jobs::default(),
+            live: Live::new(tuning.max_queries),
             writes: Writes::new(share(LOAD_MEMORY_PERCENT)),
+            collecting: Default::default(),
+            purging: Default::default(),
+            erased: AtomicU64::default(),
             log,
             membership,
             transport,

@@ -35,6 +35,13 @@ impl Jobs {
         Job { jobs: self.clone(), id }
     }
 
+    /// An error may quote a value.
+    pub fn forget_errors(&self) {
+        let mut registry = self.0.lock();
+        let failed = registry.jobs.values_mut().filter(|job| !job.error.is_empty());
+        failed.for_each(|job| job.error = "(erased)".into());
+    }
+
     pub fn list(&self) -> Vec<v1::Job> {
         self.0.lock().jobs.values().cloned().collect()
     }

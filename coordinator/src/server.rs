@@ -35,7 +35,6 @@ pub struct Server {
 pub async fn start(listener: TcpListener, config: Config) -> Result<Server, StartError> {
     let address = listener.local_addr()?;
     let (log, transport) = (config.log.clone(), config.transport.clone());
-    transport.check()?;
     // The log may have been opened while the last coordinator was still writing.
     log.newest().await?;
     if log.store().folder().is_none() {
@@ -93,6 +92,7 @@ impl Server {
         // It stays listed meanwhile, so that the next leader respects its leases.
         self.coordinator.membership.update(|me| me.draining = true);
         self.draining.cancel();
+        self.coordinator.live.stopping.cancel();
         let _ = timeout(self.coordinator.tuning.drain, self.listener.join_all()).await;
         self.background.shutdown().await;
         self.coordinator.membership.leave().await;

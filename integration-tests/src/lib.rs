@@ -6,6 +6,7 @@ mod cluster;
 mod fleet;
 mod loading;
 mod node;
+mod oracle;
 mod port;
 mod process;
 mod proxy;
@@ -26,6 +27,7 @@ pub use crate::{
     fleet::{Fleet, Layout, Wired},
     loading::OpenLoad,
     node::{Node, NodeBuilder},
+    oracle::{comparable, oracle, python},
     port::free_port,
     process::{Process, Ran, command_line, is_running, program, signal},
     proxy::{Proxy, Wire},

@@ -52,6 +52,12 @@ impl PageWriter {
         Ok(self.take_pages())
     }
 
+    /// The pages that carry a last `batch` and end the stream.
+    pub fn finish_with(mut self, batch: &RecordBatch) -> Result<Vec<Bytes>, ArrowError> {
+        self.writer.write(batch)?;
+        self.finish()
+    }
+
     fn take_pages(&mut self) -> Vec<Bytes> {
         let bytes = Bytes::from(std::mem::take(self.writer.get_mut()));
         bytes.chunks(PAGE_BYTES).map(|page| bytes.slice_ref(page)).collect()

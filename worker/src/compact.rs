@@ -51,8 +51,7 @@ fn rewrite(
     for (id, old) in &work.chunks {
         core.pause()?;
         let column = table.column(id.column).ok_or(WorkerError::TableGone)?;
-        let codes: Vec<u32> =
-            old.iter().flat_map(|chunk| chunk.first_code..chunk.first_code + chunk.len).collect();
+        let codes: Vec<u32> = Chunk::span_of(old).collect();
         spans.push(object.add_chunk(&shared.cache.decode(
             &table.dictionary(*id),
             &column.data_type,
@@ -68,7 +67,7 @@ fn rewrite(
             extent: written.extent(span),
             part: first.part.filter(|_| old.iter().all(|chunk| chunk.part == first.part)),
             first_code: first.first_code,
-            len: old.iter().map(|chunk| chunk.len).sum(),
+            len: Chunk::span_of(old).len() as u32,
         };
         let old = old.iter().map(|chunk| chunk.extent).collect();
         Some(DataEdit::MergeValues { dictionary: *dictionary, old, new })
@@ -85,6 +84,16 @@ fn rewrite(
 
 /// Cuts one shard's segments afresh, as a load would have cut their rows.
 fn merge(shared: &Shared, table: &Table, old: &[&Segment]) -> Result<Encoded> {
+    let rows = read_rows(shared, table, old)?;
+    let cuts = Calendar::of(table).zip(rows.times(table)).map(|(mut calendar, times)| {
+        calendar.count(times);
+        calendar.cuts(1)
+    });
+    rows.encode(table, &cuts.unwrap_or_default())
+}
+
+/// The rows of some of one shard's segments, one segment after another.
+pub(crate) fn read_rows(shared: &Shared, table: &Table, old: &[&Segment]) -> Result<ShardRows> {
     let shard = old.first().ok_or(WorkerError::Protocol("nothing to compact"))?.shard;
     let mut rows = ShardRows { shard, keys: Vec::new(), others: Vec::new() };
     for column in &table.columns {
@@ -113,9 +122,5 @@ fn merge(shared: &Shared, table: &Table, old: &[&Segment]) -> Result<Encoded> {
             values => rows.others.push((column.id, values)),
         }
     }
-    let cuts = Calendar::of(table).zip(rows.times(table)).map(|(mut calendar, times)| {
-        calendar.count(times);
-        calendar.cuts(1)
-    });
-    rows.encode(table, &cuts.unwrap_or_default())
+    Ok(rows)
 }

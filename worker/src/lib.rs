@@ -3,6 +3,7 @@
 mod calendar;
 mod compact;
 mod cores;
+mod correct;
 mod encode;
 mod error;
 mod memory;

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array},
-    compute::{concat, take},
+    array::{ArrayRef, Int64Array, UInt32Array},
+    compute::concat,
 };
 use headcount_catalog::{Extent, ObjectId, Segment, SegmentId, Store, Table, Version};
-use headcount_segment::{ColumnId, ColumnRows, ObjectWriter, Physical, SegmentLayout, Span};
+use headcount_segment::{
+    ColumnId, ColumnRows, ObjectWriter, Physical, SegmentLayout, Span, order_by,
+};
 use tokio::runtime::Handle;
 
 use crate::error::Result;
+
+const DIGIT_BITS: usize = 10;
 
 /// One shard's rows, in no order.
 pub(crate) struct ShardRows {
@@ -36,19 +40,21 @@ impl ShardRows {
 
     /// Makes a segment of the rows between each two of `cuts`.
     pub fn encode(&self, table: &Table, cuts: &[i64]) -> Result<Encoded> {
-        let mut periods = vec![Vec::new(); cuts.len() + 1];
-        let times = self.times(table).filter(|_| !cuts.is_empty());
-        for (row, &key) in self.keys.iter().enumerate() {
-            let time = times.filter(|times| times.is_valid(row)).map(|times| times.value(row));
-            let period = time.map_or(0, |time| cuts.partition_point(|&cut| cut <= time));
-            periods[period].push(u64::from(key) << 32 | row as u64);
-        }
+        let period = |time: Option<i64>| {
+            time.map_or(0, |time| cuts.partition_point(|&cut| cut <= time) as u32)
+        };
+        let periods = match self.times(table).filter(|_| !cuts.is_empty()) {
+            Some(times) => times.iter().map(period).collect(),
+            None => vec![0; self.keys.len()],
+        };
+        let by_key = order_by_key(&self.keys);
+        let (by_period, starts) = order_by(&gather(&periods, &by_key), 0, cuts.len() + 1);
         let mut encoded =
             Encoded { shard: self.shard, writer: ObjectWriter::default(), layouts: Vec::new() };
-        for mut period in periods.into_iter().filter(|period| !period.is_empty()) {
-            period.sort_unstable();
-            let keys: Vec<u32> = period.iter().map(|entry| (entry >> 32) as u32).collect();
-            let order = UInt32Array::from_iter_values(period.iter().map(|&entry| entry as u32));
+        for ends in starts.windows(2).filter(|ends| ends[0] < ends[1]) {
+            let order =
+                UInt32Array::from(gather(&by_key, &by_period[ends[0] as usize..ends[1] as usize]));
+            let keys = gather(&self.keys, order.values());
             let others =
                 self.others.iter().map(|(column, rows)| Ok((*column, pick(rows, &order)?)));
             let others = others.collect::<Result<Vec<_>>>()?;
@@ -58,28 +64,39 @@ impl ShardRows {
     }
 }
 
+/// The places of `keys` in stable order, by a radix sort.
+fn order_by_key(keys: &[u32]) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..keys.len() as u32).collect();
+    if keys.len() < 1 << DIGIT_BITS {
+        order.sort_by_key(|&place| keys[place as usize]);
+        return order;
+    }
+    let bits = 32 - keys.iter().fold(0, |any, key| any | key).leading_zeros();
+    for shift in (0..bits).step_by(DIGIT_BITS) {
+        let digits: Vec<u32> = order
+            .iter()
+            .map(|&place| (keys[place as usize] >> shift) % (1 << DIGIT_BITS))
+            .collect();
+        order = gather(&order, &order_by(&digits, 0, 1 << DIGIT_BITS).0);
+    }
+    order
+}
+
+pub(crate) fn gather(numbers: &[u32], places: &[u32]) -> Vec<u32> {
+    places.iter().map(|&place| numbers[place as usize]).collect()
+}
+
 /// The rows at `places`.
 pub(crate) fn pick(rows: &ColumnRows, places: &UInt32Array) -> Result<ColumnRows> {
     Ok(match rows {
-        ColumnRows::Codes(codes) => {
-            ColumnRows::Codes(places.values().iter().map(|&place| codes[place as usize]).collect())
-        }
-        ColumnRows::Plain(values) => {
-            ColumnRows::Plain(physical(take(values.as_array(), places, None)?))
-        }
+        ColumnRows::Codes(codes) => ColumnRows::Codes(gather(codes, places.values())),
+        ColumnRows::Plain(values) => ColumnRows::Plain(values.take(places)?),
     })
 }
 
 /// Joins one or more arrays that [`Physical::as_array`] gave.
 pub(crate) fn join(arrays: &[ArrayRef]) -> Result<Physical> {
-    Ok(physical(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
-}
-
-fn physical(array: ArrayRef) -> Physical {
-    match array.as_binary_opt() {
-        Some(bytes) => Physical::Bytes(bytes.clone()),
-        None => Physical::Ints(array.as_primitive().clone()),
-    }
+    Ok(Physical::of(&concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)?)
 }
 
 /// An object in the making.

@@ -1,6 +1,6 @@
 //! The worker's state and its gRPC service.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use futures::{StreamExt, stream::BoxStream};
 use headcount_cache::Cache;
@@ -10,14 +10,15 @@ use headcount_plan::{
     functions::{Algebra, Functions},
 };
 use headcount_proto::internal::{
-    CompactRequest, CompactResponse, EncodeRequest, EncodeResponse, ScanRequest, ScanResponse,
-    worker_server,
+    CompactRequest, CompactResponse, CorrectRequest, CorrectResponse, Empty, EncodeRequest,
+    EncodeResponse, ForgetRequest, ScanRequest, ScanResponse, worker_server,
 };
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     compact,
     cores::Cores,
+    correct,
     encode::{self, Intake},
     error::{Result, WorkerError},
     memory::{Pool, cache_bytes, part_bytes},
@@ -40,12 +41,15 @@ pub(crate) struct Shared {
     pub memory: Pool,
     pub intake: Intake,
     pub sessions: Sessions,
+    /// The last erasure whose values it has dropped from its caches.
+    pub erased: AtomicU64,
     cache_bytes: u64,
 }
 
 impl Shared {
     pub async fn table(&self, table: u64, version: u64) -> Result<Arc<Table>> {
         let snapshot = self.log.at(Version(version)).await?;
+        self.catch_up_on_erasures(&snapshot).await?;
         snapshot.table(TableId(table)).cloned().ok_or(WorkerError::TableGone)
     }
 }
@@ -61,6 +65,7 @@ impl Worker {
             memory: Pool::new(memory_bytes),
             intake: Intake::new(part_bytes(memory_bytes)),
             sessions: Sessions::new(Functions::new(Algebra::default()), Arc::default()),
+            erased: AtomicU64::default(),
             cache_bytes,
         }))
     }
@@ -108,6 +113,19 @@ impl worker_server::Worker for Worker {
     ) -> Result<Response<Self::EncodeStream>, Status> {
         let replies = encode::encode(self.0.clone(), request.into_inner());
         Ok(Response::new(replies.map(|reply| Ok(reply?)).boxed()))
+    }
+
+    async fn correct(
+        &self,
+        request: Request<CorrectRequest>,
+    ) -> Result<Response<CorrectResponse>, Status> {
+        Ok(Response::new(correct::correct(self.0.clone(), request.into_inner()).await?))
+    }
+
+    async fn forget(&self, request: Request<ForgetRequest>) -> Result<Response<Empty>, Status> {
+        let snapshot = self.0.log.at(Version(request.get_ref().version)).await?;
+        self.0.forget_all_but(&snapshot).await?;
+        Ok(Response::new(Empty {}))
     }
 
     async fn compact(

@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
+mod console;
 mod dist;
 mod programs;
 mod python;
@@ -14,7 +15,9 @@ use crate::run::{Run, cargo, target};
 const USAGE: &str = "usage: cargo xtask TASK
 
   test [FILTER]    run every test, fetching the programs that they need
-  lint             rustfmt, clippy, ruff and mypy
+  test-clients     only the tests with ADBC, HTTP and Chromium; takes pytest's options
+  lint             rustfmt, clippy, ruff, mypy, Biome and tsc
+  console          build the console's front end into crates/console/web/dist
   bench [OPTIONS]  time the workload on Headcount and its peers; see --help
   check-deploy     try the Helm chart, the Compose file, the alerts and the load tests;
                    promtool, which conda-forge lacks, must be on PATH
@@ -38,7 +41,10 @@ fn main() -> ExitCode {
 fn perform(arguments: &[String]) -> Result<()> {
     let Some((task, rest)) = arguments.split_first() else { bail!("{USAGE}") };
     match task.as_str() {
+        "test" if rest.is_empty() => test(rest).and(test_clients(rest)),
         "test" => test(rest),
+        "test-clients" => test_clients(rest),
+        "console" => console::build(),
         "lint" => lint(),
         "bench" => bench(rest),
         "check-deploy" => check_deploy(rest),
@@ -54,9 +60,21 @@ fn build_for_tests() -> Result<()> {
 }
 
 fn test(filter: &[String]) -> Result<()> {
+    let python = python::environment()?.with_file_name("");
     let path = programs::path_with("test", &programs::FOR_TESTS)?;
+    let path = env::join_paths([python].into_iter().chain(env::split_paths(&path)))?;
     build_for_tests()?;
     cargo()?.args(["test", "--no-fail-fast"]).args(EVERYTHING).args(filter).env("PATH", path).run()
+}
+
+fn test_clients(options: &[String]) -> Result<()> {
+    let (python, path) =
+        (python::environment()?, programs::path_with("test", &programs::FOR_TESTS)?);
+    let mut pytest = run::in_repository(&python);
+    console::provide_browser(&mut pytest, &python, &path)?;
+    build_for_tests()?;
+    pytest.args(["-m", "pytest", "integration-tests/clients"]).args(options).env("PATH", path);
+    pytest.env("HEADCOUNT_BINARY", target().join("debug/headcount")).run()
 }
 
 fn lint() -> Result<()> {
@@ -67,7 +85,7 @@ fn lint() -> Result<()> {
     for tool in [&["ruff", "format", "--check"][..], &["ruff", "check"], &["mypy"]] {
         run::in_repository(&python).arg("-m").args(tool).run()?;
     }
-    Ok(())
+    console::lint()
 }
 
 fn bench(options: &[String]) -> Result<()> {

@@ -58,7 +58,7 @@ fn path() -> Vec<PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
 }
 
-fn find(path: &[PathBuf], program: &str) -> Option<PathBuf> {
+pub fn find(path: &[PathBuf], program: &str) -> Option<PathBuf> {
     path.iter().map(|folder| folder.join(program)).find(|file| file.is_file())
 }
 

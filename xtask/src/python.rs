@@ -1,10 +1,13 @@
-//! The Python environment of the benchmark, the deployment checks and their linters.
+//! The Python environment of the tests, the benchmark, the deployment checks and their linters.
 
 use std::{fs, path::PathBuf, process::Command};
 
 use anyhow::Result;
 
-use crate::run::{Run, repository, target};
+use crate::{
+    programs,
+    run::{Run, repository, target},
+};
 
 /// The interpreter of `target/python`, set up again whenever the requirements change.
 pub fn environment() -> Result<PathBuf> {
@@ -12,7 +15,8 @@ pub fn environment() -> Result<PathBuf> {
     let python = folder.join("bin/python");
     let (wanted, installed) = (repository().join("requirements.txt"), folder.join("installed.txt"));
     if fs::read(&installed).ok() != Some(fs::read(&wanted)?) {
-        Command::new("python3").args(["-m", "venv"]).arg(&folder).run()?;
+        let path = programs::path_with("python", &[("python3", "python=3.11")])?;
+        Command::new("python3").env("PATH", path).args(["-m", "venv"]).arg(&folder).run()?;
         Command::new(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(&wanted).run()?;
         fs::copy(wanted, installed)?;
     }

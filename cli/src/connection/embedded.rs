@@ -76,7 +76,10 @@ impl Embedded {
 
     /// The command's own outcome is settled by now, so trouble here is only a warning.
     pub async fn stop(self) {
-        if self.log.head().version != self.opened_at {
+        let head = self.log.head();
+        if head.version != self.opened_at
+            || self.lock.is_some() && !head.erasures.pending.is_empty()
+        {
             self.coordinator.tidy().await;
         }
         if let Some(lock) = &self.lock {

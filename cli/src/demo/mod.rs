@@ -1,8 +1,12 @@
 //! `headcount demo`: a cluster, some data and a few queries, with nothing left behind.
 
+mod traffic;
 mod visits;
 
-use std::time::Instant;
+use std::{
+    io::{self, Write},
+    time::Instant,
+};
 
 use anyhow::Result;
 use futures::stream;
@@ -13,8 +17,10 @@ use headcount_proto::{
 };
 use tokio_util::sync::CancellationToken;
 
+use self::visits::Visits;
 use crate::{
     human,
+    interrupt::drain_on_signal,
     server::serve::{LocalCluster, ServeArgs},
     sql::{self, Format},
 };
@@ -58,6 +64,9 @@ pub struct DemoArgs {
     #[arg(long, default_value_t = 5_000_000)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
     rows: u64,
+    /// Keep running with visits coming in, and print the address of the console
+    #[arg(long)]
+    live: bool,
 }
 
 pub async fn run(args: DemoArgs) -> Result<()> {
@@ -67,11 +76,19 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     let cluster = LocalCluster::start(settings, &CancellationToken::new()).await?;
     eprintln!("Started a coordinator and 2 worker processes at {}", cluster.url);
 
+    let console = format!("{}/#/explore?by=country&live=1&token={token}", cluster.url);
     let token = Some(headcount_client::Token::fixed(&token)?.into());
     let client = Client::connect(&cluster.url, &Transport { token, ..Transport::default() })?;
-    load(&client, args.rows).await?;
+    if args.live {
+        let (stop, _signals) = drain_on_signal()?;
+        let live = stop.run_until_cancelled(go_live(&client, args.rows, &console));
+        live.await.transpose()?;
+        drop(client);
+        return cluster.run_until(async {}).await;
+    }
+    load(&client, Visits::in_march(args.rows)).await?;
     for (remark, query) in TOUR {
-        println!("\n-- {remark}\n{query};");
+        writeln!(io::stdout(), "\n-- {remark}\n{query};")?;
         sql::execute(&client, query, Format::Table, None).await?;
     }
     eprintln!(
@@ -82,19 +99,29 @@ pub async fn run(args: DemoArgs) -> Result<()> {
     cluster.run_until(async {}).await
 }
 
-async fn load(client: &Client, total: u64) -> Result<()> {
+async fn go_live(client: &Client, rows: u64, console: &str) -> Result<()> {
+    let history = Visits::until_now(rows);
+    load(client, history).await?;
+    let rate = traffic::ROWS_A_SECOND;
+    eprintln!("Adding {rate} rows a second. Ctrl-C stops, and deletes it all. The console is at");
+    writeln!(io::stdout(), "{console}")?;
+    traffic::send(client, history).await
+}
+
+async fn load(client: &Client, history: Visits) -> Result<()> {
+    let total = history.total;
     eprintln!("Generating and loading {} over {} days", human::rows(total), visits::DAYS);
     let started = Instant::now();
     let start = LoadStart {
         table: "visits".into(),
-        schema: ipc::encode(&visits::batch(0..0, total)?.schema(), &[])?,
+        schema: ipc::encode(&history.batch(0..0).schema(), &[])?,
         key: Some("visitor".into()),
         time: Some("ts".into()),
         ..LoadStart::default()
     };
     let rows = (0..total).step_by(BATCH_ROWS as usize).map(move |first| {
         let rows = first..total.min(first + BATCH_ROWS);
-        let batch = visits::batch(rows, total).expect("the columns have one length");
+        let batch = history.batch(rows);
         let row_count = batch.num_rows() as u32;
         let arrow = ipc::encode(&batch.schema(), &[batch]).expect("plain columns encode");
         Part::Rows(LoadRows { arrow, row_count, boundary: false })

@@ -1,12 +1,9 @@
 //! Made-up web traffic for the demo.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc, time::SystemTime};
 
-use arrow::{
-    array::{
-        ArrayRef, Int32Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
-    },
-    error::ArrowError,
+use arrow::array::{
+    ArrayRef, Int32Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
 };
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 
@@ -18,16 +15,42 @@ const ROWS_PER_VISITOR: u64 = 10;
 const COUNTRIES: [&str; 8] = ["US", "IN", "BR", "DE", "JP", "NG", "FR", "NZ"];
 const CHANNELS: [&str; 4] = ["search", "direct", "social", "email"];
 
-/// The rows numbered `rows` out of `total`, which are in order of time.
-pub fn batch(rows: std::ops::Range<u64>, total: u64) -> Result<RecordBatch, ArrowError> {
+/// Page views spread evenly over [`DAYS`], in order of time.
+#[derive(Clone, Copy)]
+pub struct Visits {
+    pub total: u64,
+    start_micros: i64,
+}
+
+impl Visits {
+    pub fn in_march(total: u64) -> Self {
+        Self { total, start_micros: START_MICROS }
+    }
+
+    pub fn until_now(total: u64) -> Self {
+        Self { total, start_micros: now() - DAYS as i64 * DAY_MICROS }
+    }
+
+    pub fn batch(self, rows: Range<u64>) -> RecordBatch {
+        let step = DAYS as i64 * DAY_MICROS / self.total as i64;
+        batch(rows, self.total, |row| self.start_micros + row as i64 * step)
+    }
+}
+
+/// In microseconds since 1970.
+pub fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
+}
+
+/// The rows numbered `rows` out of `total`.
+pub fn batch(rows: Range<u64>, total: u64, time_of: impl Fn(u64) -> i64) -> RecordBatch {
     let mut rng = SmallRng::seed_from_u64(rows.start);
     // Squaring makes low numbers common, as a few visitors and countries are.
     let mut skewed = |below: u64| (rng.random::<f64>().powi(2) * below as f64) as u64;
     let people: Vec<_> = rows.clone().map(|_| skewed(total.div_ceil(ROWS_PER_VISITOR))).collect();
     let scrambled = || people.iter().map(|person| (person + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
 
-    let step = DAYS as i64 * DAY_MICROS / total as i64;
-    let times = rows.map(|row| START_MICROS + row as i64 * step);
+    let times = rows.map(time_of);
     let visitors = people.iter().map(|person| format!("visitor-{person}@example.com"));
     let countries = scrambled().map(|id| COUNTRIES[((id >> 56).pow(2) >> 13) as usize]);
     let channels = people.iter().map(|_| CHANNELS[skewed(CHANNELS.len() as u64) as usize]);
@@ -43,4 +66,5 @@ pub fn batch(rows: std::ops::Range<u64>, total: u64) -> Result<RecordBatch, Arro
         ("cents", Arc::new(Int32Array::from_iter(cents))),
     ];
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, values)| (name, values, true)))
+        .expect("the columns have one length")
 }

@@ -21,12 +21,18 @@ pub struct LoadArgs {
     /// Load the files even if the table holds them, once for each token
     #[arg(long, value_name = "TOKEN", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub load_id: Option<String>,
+    /// In the same commit, delete the rows that match this SQL condition, as all the files' rows must
+    #[arg(long, value_name = "CONDITION", conflicts_with = "load_id")]
+    pub replace: Option<String>,
     /// Load the good rows, and write the others to this file as JSON Lines
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<PathBuf>,
     /// Check the files and show the columns, types, key and first rows, but change nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Commit the CSV or JSON Lines of standard input as they come, until it ends
+    #[arg(long, conflicts_with_all = ["dry_run", "load_id"])]
+    pub follow: bool,
 
     /// The column to shard by [default: the one most like a person's ID]
     #[arg(long, value_name = "COLUMN", help_heading = NEW_TABLE)]
@@ -88,7 +94,7 @@ impl LoadArgs {
             header: (self.header || self.no_header).then_some(self.header),
             skip_lines: self.skip_lines,
             keep_going: self.rejects.is_some(),
-            reload: self.load_id.is_some(),
+            reload: self.load_id.is_some() || self.replace.is_some(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod args;
 pub mod browser;
+mod follow;
 mod preview;
 mod progress;
 mod rejects;
@@ -21,6 +22,9 @@ use self::{progress::Progress, rejects::Rejects, upload::Upload};
 use crate::{connection::Intent, human, printable::printable, server::MissingStore};
 
 pub async fn run(args: LoadArgs) -> Result<()> {
+    if args.follow {
+        return follow::run(args).await;
+    }
     let started = Instant::now();
     // Before connecting, so that a mistyped name does not create a store.
     let sources = find(args.files.clone()).await?;
@@ -119,6 +123,8 @@ impl Load {
             Err(error)
                 if !is_new && matches!(error.downcast_ref(), Some(InputError::NoColumns)) =>
             {
+                let replaces = self.args.replace.is_some();
+                anyhow::ensure!(!replaces, "the input has no rows, so nothing was replaced");
                 self.tell([format!("Nothing to load into {name}: the input is empty")]);
                 Ok(())
             }
@@ -166,12 +172,16 @@ impl Load {
         }
         self.tell(plan.notes.iter().chain(&report.notes).chain(&rejected));
         self.tell(is_new.then(|| format!("Created table {table} with {}", preview::roles(&plan))));
+        let replaced = match self.args.replace {
+            Some(_) => format!(" in place of {}", human::rows(response.removed)),
+            None => String::new(),
+        };
         let files = match input.file_count() {
             1 => String::new(),
             count => format!(" from {count} files"),
         };
         self.tell([format!(
-            "Loaded {rows}{files} into {table} in {}",
+            "Loaded {rows}{files} into {table}{replaced} in {}",
             human::duration(self.started.elapsed())
         )]);
         Ok(())

@@ -39,6 +39,23 @@ impl Rejects {
         Ok(Self { path: path.into(), draft: BufWriter::new(tempfile::tempfile()?), count: 0 })
     }
 
+    /// For a stream, which never starts again: rows go straight to the end of the file.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = std::fs::File::options().create(true).append(true).open(path);
+        let draft = BufWriter::new(file.with_context(|| cannot_write(path))?);
+        Ok(Self { path: path.into(), draft, count: 0 })
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.draft.flush().with_context(|| cannot_write(&self.path))
+    }
+
+    /// How many rows it has, if any.
+    pub fn note(&self) -> Option<String> {
+        let note = || format!("Rejected {}: see {}", human::rows(self.count), self.path.display());
+        (self.count > 0).then(note)
+    }
+
     pub fn write(&mut self, rows: &[BadRow]) -> Result<()> {
         for BadRow { file, position, column, problem, text } in rows {
             let (Position::Line(line) | Position::Row(line)) = position;
@@ -51,13 +68,13 @@ impl Rejects {
 
     /// Writes the file, even if it is empty, and says how many rows it has if any.
     pub fn keep(self) -> Result<Option<String>> {
+        let note = self.note();
         let mut draft = self.draft.into_inner()?;
         std::io::Seek::rewind(&mut draft)?;
         std::fs::File::create(&self.path)
             .and_then(|mut file| std::io::copy(&mut draft, &mut file))
             .with_context(|| cannot_write(&self.path))?;
-        let note = || format!("Rejected {}: see {}", human::rows(self.count), self.path.display());
-        Ok((self.count > 0).then(note))
+        Ok(note)
     }
 }
 

@@ -55,6 +55,7 @@ pub fn start(args: &LoadArgs, plan: &Plan, is_new: bool) -> Result<LoadStart> {
         shards: args.shards,
         timezone: is_new.then(|| plan.timezone.name().into()),
         token: args.load_id.clone(),
+        replace: args.replace.clone(),
     })
 }
 

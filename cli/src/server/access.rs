@@ -51,7 +51,6 @@ impl Access {
                  --allow-plaintext on a network that you trust"
             );
         }
-        transport.check()?;
         Ok(transport)
     }
 

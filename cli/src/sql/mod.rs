@@ -113,7 +113,8 @@ pub async fn execute(
     let time = human::duration(started.elapsed());
     let summary = answer.summary().cloned().unwrap_or_default();
     let done = if summary.message.is_empty() { human::rows(summary.rows) } else { summary.message };
-    eprintln!("{} in {time}", printable(&done));
+    // Unlike `eprintln!`, this does not panic under `2>&1 | head`.
+    let _ = writeln!(io::stderr(), "{} in {time}", printable(&done));
     Ok(())
 }
 

@@ -20,7 +20,11 @@ pub async fn run(session: &mut Session) -> Result<()> {
     }
     eprintln!("{HELP}");
     while let Some(entry) = read_entry(&mut editor)? {
-        editor.add_history_entry(entry.trim())?;
+        // An erased ID must not live on in the history file.
+        let erases = |sql: &&str| headcount_client::keyword(sql) == "ERASE";
+        if !script::split(&entry).0.iter().any(erases) {
+            editor.add_history_entry(entry.trim())?;
+        }
         if let Some(history) = &history {
             let _ = editor.append_history(history);
         }

@@ -187,6 +187,15 @@ impl Workers {
         let _ = self.serving.subscribe().wait_for(|crew| wanted(crew.workers.len())).await;
     }
 
+    /// Every worker that answers, whether or not it is in service.
+    pub(crate) fn reachable(&self) -> Vec<WorkerHandle> {
+        let handle = |(_, standing): &(Member, Standing)| match standing {
+            Standing::Willing(worker) | Standing::Draining(worker) => Some(worker.clone()),
+            _ => None,
+        };
+        self.known.borrow().iter().filter_map(handle).collect()
+    }
+
     /// Each known worker, with its state as `status` shows it.
     pub(crate) fn states(&self) -> Vec<(Member, String)> {
         let serving = self.serving.borrow().clone();

@@ -25,6 +25,11 @@ impl NewestDictionaries {
         Self { cache: Cache::new(store, cache_bytes), newest: Mutex::default() }
     }
 
+    pub fn forget_all_but(&self, snapshot: &Arc<Snapshot>) {
+        self.advance(snapshot);
+        self.cache.forget_all_but(snapshot);
+    }
+
     pub fn advance(&self, snapshot: &Arc<Snapshot>) {
         let mut newest = self.newest.lock();
         if newest.as_ref().is_none_or(|newest| newest.version < snapshot.version) {

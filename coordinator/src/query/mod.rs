@@ -4,8 +4,10 @@ mod describe;
 mod dictionaries;
 mod error;
 mod explain;
+mod matching;
 mod planner;
 mod scatter;
+mod standing;
 mod subqueries;
 mod syntax;
 mod tables;
@@ -24,7 +26,7 @@ use datafusion::{
     sql::{parser, sqlparser::ast::Statement},
 };
 use futures::StreamExt;
-use headcount_catalog::{Snapshot, Store};
+use headcount_catalog::{Log, Snapshot};
 use headcount_plan::{
     Session, Sessions, conform,
     functions::{Algebra, Functions, element_type, is_sketch},
@@ -32,12 +34,15 @@ use headcount_plan::{
 
 use self::{dictionaries::NewestDictionaries, planner::Planner, scatter::Scan, syntax::Headings};
 pub use self::{describe::ParameterTypes, error::QueryError, syntax::parse, tables::find_table};
+pub use self::standing::{Planned, Progress, offload};
+pub use self::{matching::Condition, syntax::is_erasure, tables::sources};
 use crate::cluster::Workers;
 
 pub struct Engine {
     workers: Arc<Workers>,
     sessions: Sessions,
     dictionaries: Arc<NewestDictionaries>,
+    services: Arc<standing::Services>,
 }
 
 /// One statement on its way through the engine.
@@ -53,16 +58,18 @@ struct Query<'e> {
     scans: Vec<Arc<Scan>>,
     /// For `EXPLAIN`: what it does without them.
     notes: Option<Vec<String>>,
+    sources: standing::Sources,
 }
 
 impl Engine {
-    pub fn new(store: Store, workers: Arc<Workers>, memory_bytes: u64) -> Self {
-        let dictionaries = Arc::new(NewestDictionaries::new(store, memory_bytes / 8));
+    pub fn new(log: Arc<Log>, workers: Arc<Workers>, memory_bytes: u64) -> Self {
+        let dictionaries = Arc::new(NewestDictionaries::new(log.store().clone(), memory_bytes / 8));
         let runtime =
             RuntimeEnvBuilder::new().with_memory_limit(memory_bytes as usize, 0.4).build_arc();
         let functions = Functions::new(Algebra(Some(dictionaries.clone())));
         let sessions = Sessions::new(functions, runtime.expect("a runtime needs no I/O to build"));
-        Self { workers, sessions, dictionaries }
+        let services = standing::Services::new(log, workers.clone(), memory_bytes / 5 * 2);
+        Self { workers, sessions, dictionaries, services }
     }
 
     /// Runs a query, or explains one. Dropping the stream stops the work on every worker.
@@ -90,6 +97,11 @@ impl Engine {
             schema,
             batches.map(move |batch| conform(&batch?, &renamed)),
         )))
+    }
+
+    /// Drops from memory the values that `snapshot` does not have.
+    pub fn forget_all_but(&self, snapshot: &Arc<Snapshot>) {
+        self.dictionaries.forget_all_but(snapshot);
     }
 
     async fn prepare(
@@ -124,6 +136,7 @@ impl Engine {
             state,
             scans: Vec::new(),
             notes: None,
+            sources: Default::default(),
         };
         Ok((query, plan, headings))
     }

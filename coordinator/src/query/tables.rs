@@ -15,7 +15,7 @@ use datafusion::{
     physical_plan::ExecutionPlan,
     sql::sqlparser::ast::{self, Ident, TableFactor, Visit, Visitor},
 };
-use headcount_catalog::{Snapshot, Table, same_name};
+use headcount_catalog::{Snapshot, Table, TableId, same_name};
 
 use super::{QueryError, error::nearest};
 
@@ -68,6 +68,11 @@ pub(super) fn named_in(
     Ok(tables)
 }
 
+/// The IDs of the tables that `query` reads.
+pub fn sources(query: &ast::Query, snapshot: &Snapshot) -> Result<Vec<TableId>, QueryError> {
+    Ok(named_in(query, snapshot)?.iter().map(|table| table.id).collect())
+}
+
 /// Makes `tables` the only ones that `state` knows.
 pub(super) fn register(state: &mut SessionState, tables: &[Arc<Table>]) -> Result<()> {
     let schema = MemorySchemaProvider::new();
@@ -86,15 +91,20 @@ pub(super) fn register(state: &mut SessionState, tables: &[Arc<Table>]) -> Resul
 #[derive(Debug)]
 pub(super) struct StoredTable {
     pub table: Arc<Table>,
+    /// Whether it has all the segments that workers find in the table by themselves.
+    pub whole: bool,
     schema: SchemaRef,
 }
 
 impl StoredTable {
-    fn new(table: &Arc<Table>) -> Self {
+    pub fn part(segments: &Arc<Table>) -> Self {
+        Self { whole: false, ..Self::new(segments) }
+    }
+    pub fn new(table: &Arc<Table>) -> Self {
         let fields = table
             .visible_columns()
             .map(|c| Field::new(c.name.to_lowercase(), c.data_type.clone(), true));
-        Self { table: table.clone(), schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())) }
+        Self { table: table.clone(), whole: true, schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())) }
     }
 }
 

@@ -11,6 +11,7 @@ use tonic::{Status, Streaming};
 
 use crate::{
     coordinator::Coordinator,
+    correct,
     write::{Definition, Input, Intent, Leader, Load, Origin, Route, Token},
 };
 
@@ -37,7 +38,7 @@ pub(super) async fn load(
         return Ok(response.map_err(Leader::failure)?.into_inner());
     }
 
-    let LoadStart { table, schema, key, time, shards, timezone, token } = start;
+    let LoadStart { table, schema, key, time, shards, timezone, token, replace } = start;
     let (schema, _) = ipc::decode(schema).map_err(|error| {
         Status::invalid_argument(format!("the load's schema is not an Arrow IPC stream: {error}"))
     })?;
@@ -48,7 +49,11 @@ pub(super) async fn load(
     });
     let _permit = coordinator.write_admission.admit().await?;
     let _loading = coordinator.writes.name_lock(&table).read_owned().await;
-    let definition = Definition { name: table, schema, key, time, shards, timezone };
+    let definition = Definition { key, time, shards, timezone, ..Definition::new(&table, schema) };
     let token = token.map(|text| Token { text, lifetime: TOKEN_LIFETIME });
-    Load { definition, intent: Intent::Load, token }.run(coordinator, input.boxed()).await
+    let load = Load { definition, intent: Intent::Load, token };
+    match replace {
+        Some(condition) => correct::replace(coordinator, load, &condition, input.boxed()).await,
+        None => load.run(coordinator, input.boxed()).await,
+    }
 }

@@ -1,10 +1,13 @@
 //! The gRPC services of a coordinator.
 
 mod answer;
+mod append;
+mod backup;
 mod deadline;
 mod load;
 mod status;
 mod values;
+mod watch;
 
 use std::sync::Arc;
 
@@ -13,13 +16,15 @@ use headcount_membership::{Member, mismatch};
 use headcount_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
     internal::{
-        JoinResponse, LeadsRequest, LeadsResponse,
+        Empty, ForgetRequest, JoinResponse, LeadsRequest, LeadsResponse,
         lobby_server::{Lobby, LobbyServer},
         peer_server::{Peer, PeerServer},
     },
     v1::{
-        DescribeRequest, DescribeResponse, GetTableRequest, GetTableResponse, LoadRequest,
-        LoadResponse, QueryRequest, QueryResponse, StatusRequest, StatusResponse,
+        AppendRequest, AppendResponse, BackupRequest, BackupResponse, DescribeRequest,
+        DescribeResponse, GetTableRequest, GetTableResponse, LoadRequest, LoadResponse,
+        QueryRequest, QueryResponse, StatusRequest, StatusResponse, VerifyRequest, VerifyResponse,
+        WatchRequest, WatchResponse,
         headcount_server::{Headcount, HeadcountServer},
     },
 };
@@ -77,6 +82,38 @@ impl Headcount for Service {
         load::load(&self.0, Origin::of(&request), request.into_inner()).await.map(Response::new)
     }
 
+    type AppendStream = BoxStream<'static, Result<AppendResponse, Status>>;
+
+    async fn append(
+        &self,
+        request: Request<Streaming<AppendRequest>>,
+    ) -> Result<Response<Self::AppendStream>, Status> {
+        let origin = Origin::of(&request);
+        append::append(self.0.clone(), origin, request.into_inner()).await.map(Response::new)
+    }
+
+    type WatchStream = BoxStream<'static, Result<WatchResponse, Status>>;
+
+    async fn watch(
+        &self,
+        request: Request<WatchRequest>,
+    ) -> Result<Response<Self::WatchStream>, Status> {
+        watch::watch(&self.0, request.into_inner()).await.map(Response::new)
+    }
+
+    type BackupStream = BoxStream<'static, Result<BackupResponse, Status>>;
+
+    async fn backup(
+        &self,
+        request: Request<BackupRequest>,
+    ) -> Result<Response<Self::BackupStream>, Status> {
+        Ok(Response::new(backup::backup(self.0.clone(), request.into_inner())))
+    }
+
+    async fn verify(&self, _: Request<VerifyRequest>) -> Result<Response<VerifyResponse>, Status> {
+        backup::verify(&self.0).await.map(Response::new)
+    }
+
     async fn get_table(
         &self,
         request: Request<GetTableRequest>,
@@ -111,6 +148,11 @@ impl Lobby for Service {
 
 #[tonic::async_trait]
 impl Peer for Service {
+    async fn forget(&self, request: Request<ForgetRequest>) -> Result<Response<Empty>, Status> {
+        self.0.forget_all_but(headcount_catalog::Version(request.get_ref().version)).await?;
+        Ok(Response::new(Empty {}))
+    }
+
     async fn leads(&self, _: Request<LeadsRequest>) -> Result<Response<LeadsResponse>, Status> {
         if !self.0.is_leader() {
             return Err(Status::unavailable("the lead is changing hands"));

@@ -35,7 +35,7 @@ pub(super) async fn alter_table(
         },
     ] = alter.operations.as_slice()
     else {
-        return Err(unsupported("the only ALTER is ALTER TABLE t ALTER COLUMN c TYPE type"));
+        return super::schema::change_schema(coordinator, alter).await;
     };
     let name = ident(&alter.name)?;
     let _alone = coordinator.writes.name_lock(&name.value).write_owned().await;
@@ -78,7 +78,8 @@ pub(super) async fn alter_table(
     let input =
         as_input(batches, schema, Strictness::All, String::new(), |it| it.columns().to_vec());
     // Clients go on reading `17850.0` as 17850 in a column that held integers.
-    let reading = vec![(format!("widened_from:{}", column.name), sql_name(&column.data_type))];
+    let reading =
+        vec![(headcount_catalog::widened_from(&column.name), sql_name(&column.data_type))];
     let load =
         Load { definition, intent: Intent::Replace { old: table.clone(), reading }, token: None };
     done(load.run(coordinator, input).await?.version, message)

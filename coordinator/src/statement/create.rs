@@ -40,6 +40,7 @@ pub(super) async fn create_table(
     let version = snapshot.version.0;
     let input = match &create.query {
         Some(query) => {
+            definition.sources = query::sources(query, &snapshot)?;
             let batches = coordinator.engine.run(snapshot, Statement::Query(query.clone())).await?;
             let timezone = definition.timezone.as_deref().unwrap_or("UTC");
             // Types that a table cannot hold stay as they are, to be refused by name.
@@ -114,8 +115,8 @@ fn check_clauses(create: &CreateTable) -> Result<(), Status> {
 fn set_option(definition: &mut Definition, option: &SqlOption) -> Result<(), Status> {
     let unknown = || {
         unsupported(format!(
-            "cannot set {option}: the options are key = 'column', time = 'column', shards = 64 \
-             and timezone = 'Europe/Berlin'"
+            "cannot set {option}: the options are key = 'column', time = 'column', shards = 64, \
+             timezone = 'Europe/Berlin' and retention = '90 days'"
         ))
     };
     let SqlOption::KeyValue { key, value } = option else { return Err(unknown()) };
@@ -131,6 +132,7 @@ fn set_option(definition: &mut Definition, option: &SqlOption) -> Result<(), Sta
         "key" => definition.key = Some(value),
         "time" => definition.time = Some(value),
         "timezone" => definition.timezone = Some(value),
+        "retention" => definition.retention = Some(value.parse()?),
         "shards" => definition.shards = Some(value.parse().map_err(|_| unknown())?),
         _ => return Err(unknown()),
     }

@@ -68,6 +68,7 @@ pub(super) async fn insert(
     if let SetExpr::Values(values) = source.body.as_mut() {
         keep_literals_as_typed(values, &given);
     }
+    let sources_read = query::sources(&source, &snapshot)?;
     let batches = coordinator.engine.run(snapshot, Statement::Query(source)).await?;
     let (width, wanted) = (batches.schema().fields().len(), given.len());
     if width != wanted {
@@ -85,7 +86,7 @@ pub(super) async fn insert(
     let digest = format!("{:032x}", xxh3_128(&parameters::with_sql(request)));
     let input = as_input(batches, schema.clone(), Strictness::Integers, digest, shape);
     let token = request.token.clone().map(|text| Token { text, lifetime: TOKEN_LIFETIME });
-    let definition = Definition::new(&table.name, schema);
+    let definition = Definition { sources: sources_read, ..Definition::new(&table.name, schema) };
     let load = Load { definition, intent: Intent::Insert(table.id), token };
     let loaded = load.run(coordinator, input).await?;
     let message = format!("Inserted {} into {}", counted(loaded.rows), table.name);
@@ -105,24 +106,28 @@ pub(super) fn find_column<'a>(table: &'a Table, name: &Ident) -> Result<&'a Colu
 fn keep_literals_as_typed(values: &mut Values, columns: &[&Column]) {
     for (place, column) in columns.iter().enumerate() {
         let cells = values.rows.iter_mut().filter_map(|row| row.get_mut(place)).collect_vec();
-        let is_text = column.data_type == DataType::Utf8;
-        if !is_text && !column.data_type.is_numeric() {
-            continue;
-        }
-        let is_null = |cell: &Expr| matches!(cell, Expr::Value(it) if it.value == Value::Null);
-        let all_literal = cells.iter().all(|cell| is_null(cell) || literal(cell).is_some());
-        for cell in cells.into_iter().filter(|cell| (is_text || all_literal) && !is_null(cell)) {
-            *cell = match literal(cell) {
-                Some(text) if column.data_type.is_integer() => quoted(without_zero_fraction(&text)),
-                Some(text) => quoted(&text),
-                None => Expr::Cast {
-                    kind: CastKind::Cast,
-                    expr: Box::new(cell.clone()),
-                    data_type: ast::DataType::Text,
-                    format: None,
-                },
-            };
-        }
+        keep_as_typed(cells, column);
+    }
+}
+
+pub(super) fn keep_as_typed(cells: Vec<&mut Expr>, column: &Column) {
+    let is_text = column.data_type == DataType::Utf8;
+    if !is_text && !column.data_type.is_numeric() {
+        return;
+    }
+    let is_null = |cell: &Expr| matches!(cell, Expr::Value(it) if it.value == Value::Null);
+    let all_literal = cells.iter().all(|cell| is_null(cell) || literal(cell).is_some());
+    for cell in cells.into_iter().filter(|cell| (is_text || all_literal) && !is_null(cell)) {
+        *cell = match literal(cell) {
+            Some(text) if column.data_type.is_integer() => quoted(without_zero_fraction(&text)),
+            Some(text) => quoted(&text),
+            None => Expr::Cast {
+                kind: CastKind::Cast,
+                expr: Box::new(cell.clone()),
+                data_type: ast::DataType::Text,
+                format: None,
+            },
+        };
     }
 }
 

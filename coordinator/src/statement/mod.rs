@@ -2,11 +2,14 @@
 
 mod alter;
 mod create;
+mod delete;
 mod describe;
 mod insert;
 mod parameters;
-mod rows;
+pub(crate) mod rows;
+mod schema;
 mod show;
+mod update;
 
 use std::{sync::Arc, time::Instant};
 
@@ -58,6 +61,15 @@ impl Drop for Timer {
 
 const LOGGED_SQL_CHARS: usize = 2000;
 
+/// The log outlives an erasure, so it must not say whom that was for.
+fn loggable(sql: &str, parsed: Option<&Statement>) -> String {
+    let erases = match parsed {
+        Some(statement) => matches!(statement, Statement::Delete(it) if query::is_erasure(it)),
+        None => sql.to_uppercase().contains("ERASE"),
+    };
+    if erases { "ERASE …".into() } else { sql.chars().take(LOGGED_SQL_CHARS).collect() }
+}
+
 impl Coordinator {
     pub async fn execute(
         self: &Arc<Self>,
@@ -74,15 +86,19 @@ impl Coordinator {
         access: Access,
         origin: Origin,
     ) -> Result<Outcome, Status> {
-        let sql = request.sql.chars().take(LOGGED_SQL_CHARS).collect();
+        let parsed = query::parse(&request.sql);
+        let sql = loggable(&request.sql, parsed.as_ref().ok());
         let query_id = query_id::current();
         let timer = Timer { coordinator: self.clone(), query_id, sql, began: Instant::now() };
-        let mut statement = query::parse(&request.sql)?;
+        let mut statement = parsed?;
         parameters::bind(&mut statement, &request)?;
         let writes = matches!(
             statement,
             Statement::CreateTable(_)
                 | Statement::Insert(_)
+                | Statement::Delete(_)
+                | Statement::Update(_)
+                | Statement::Truncate(_)
                 | Statement::AlterTable(_)
                 | Statement::Drop { .. }
         );
@@ -124,6 +140,9 @@ impl Coordinator {
         match statement {
             Statement::CreateTable(create) => create::create_table(self, create).await,
             Statement::Insert(insert) => insert::insert(self, insert, request).await,
+            Statement::Delete(delete) => delete::delete(self, delete).await,
+            Statement::Truncate(truncate) => delete::truncate(self, truncate).await,
+            Statement::Update(update) => update::update(self, update).await,
             Statement::AlterTable(alter) => alter::alter_table(self, alter).await,
             Statement::Drop { object_type: ObjectType::Table, names, if_exists, .. } => {
                 create::drop_tables(self, &names, if_exists).await

@@ -27,7 +27,7 @@ const MESSAGE_BYTES: usize = 4 << 20;
 
 /// Which changes to a value are errors.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Strictness {
+pub(crate) enum Strictness {
     /// Cutting a fraction off to make an integer, which would turn one ID into another.
     Integers,
     /// Any that cannot be undone.
@@ -77,7 +77,7 @@ fn messages(batch: &RecordBatch) -> Result<Vec<LoadRows>, ArrowError> {
     Ok(vec![LoadRows { arrow, row_count: rows as u32, boundary: false }])
 }
 
-fn convert(values: &ArrayRef, field: &Field, strictness: Strictness) -> Result<ArrayRef, Status> {
+pub(crate) fn convert(values: &ArrayRef, field: &Field, strictness: Strictness) -> Result<ArrayRef, Status> {
     let (from, to) = (values.data_type(), field.data_type());
     let refuse = |why: &dyn std::fmt::Display| {
         Status::invalid_argument(format!("column {} takes {}: {why}", field.name(), sql_name(to)))

@@ -47,8 +47,15 @@ async fn run(
     id: TableId,
     plan: impl FnOnce(&Table, u64) -> Vec<Merge> + Send + 'static,
 ) -> Result<bool, Status> {
-    let rewrites = coordinator.writes.rewrite_lock(id);
-    let _alone = rewrites.lock().await;
+    // It yields to a statement that removes rows, after which more may be due.
+    coordinator.writes.unless_claimed(id, merge(coordinator, id, plan)).await.unwrap_or(Ok(true))
+}
+
+async fn merge(
+    coordinator: &Coordinator,
+    id: TableId,
+    plan: impl FnOnce(&Table, u64) -> Vec<Merge> + Send + 'static,
+) -> Result<bool, Status> {
     let lease = coordinator.leases.hold_head(&coordinator.log);
     let snapshot = coordinator.log.at(lease.version).await?;
     let Some(table) = snapshot.table(id).cloned() else { return Ok(false) };

@@ -13,12 +13,9 @@ pub(super) async fn collect(
 ) -> Result<(), Status> {
     let job = coordinator.jobs.start("garbage collection", "");
     let collected = async {
-        coordinator.commit(|snapshot| Ok((abandoned(coordinator, snapshot), ()))).await?;
-        let me = coordinator.membership.me();
-        let others = coordinator.membership.roster().borrow().coordinators.clone();
-        let others = others.iter().filter(|other| !is_same_node(other, &me));
-        let held = others.filter_map(|other| other.oldest_version).map(Version).chain(limit);
-        let floor = held.fold(coordinator.leases.oldest_or_head(&coordinator.log), Version::min);
+        let _alone = coordinator.collecting.lock().await;
+        abandon(coordinator).await?;
+        let floor = limit.into_iter().fold(oldest_in_use(coordinator), Version::min);
         let raise = |it: &Snapshot| {
             Ok((Vec::from_iter((floor > it.floor).then_some(Edit::RaiseFloor(floor))), ()))
         };
@@ -29,6 +26,21 @@ pub(super) async fn collect(
     };
     let result = collected.await;
     super::compaction::evacuate(coordinator, job.finish(result)?).await
+}
+
+/// The oldest version that anything reads, or else the newest.
+pub(super) fn oldest_in_use(coordinator: &Coordinator) -> Version {
+    let me = coordinator.membership.me();
+    let others = coordinator.membership.roster().borrow().coordinators.clone();
+    let others = others.iter().filter(|other| !is_same_node(other, &me));
+    let held = others.filter_map(|other| other.oldest_version).map(Version);
+    held.fold(coordinator.leases.oldest_or_head(&coordinator.log), Version::min)
+}
+
+/// Returns a version that has nothing left of failed writes' tables and columns.
+pub(super) async fn abandon(coordinator: &Coordinator) -> Result<Version, Status> {
+    let take_back = |snapshot: &Snapshot| Ok((abandoned(coordinator, snapshot), ()));
+    Ok(coordinator.commit(take_back).await?.0.version)
 }
 
 /// Takes back the pending tables and columns that no running write can be using.

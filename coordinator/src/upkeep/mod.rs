@@ -1,8 +1,10 @@
 //! What the leader does by itself: compaction, checkpoints and garbage collection.
 
 mod compaction;
+mod erasure;
 mod garbage;
 mod policy;
+mod retention;
 
 use std::collections::HashMap;
 
@@ -11,6 +13,10 @@ use tokio::time::sleep;
 use tonic::Status;
 
 use self::policy::Pace;
+pub(crate) use self::{
+    erasure::finish_erasures,
+    retention::{Retention, expire},
+};
 use crate::coordinator::Coordinator;
 
 /// A table that has not been written to for this many periods is brought to its final layout.
@@ -18,16 +24,25 @@ const QUIET_AFTER: u32 = 10;
 /// Garbage is kept for this many periods too, which gives other coordinators' leases time to
 /// arrive.
 const COLLECT_EVERY: u32 = 30;
+const EXPIRE_EVERY: u32 = 10;
 /// So that a lasting fault is not tried again, and logged, every second.
 const PAUSE_AFTER_FAILURE: u32 = 10;
 
 pub(crate) async fn run(coordinator: &Coordinator) {
-    tokio::join!(keep_up(coordinator), compact(coordinator), collect(coordinator));
+    tokio::join!(
+        keep_up(coordinator),
+        compact(coordinator),
+        collect(coordinator),
+        retain(coordinator),
+        erase(coordinator)
+    );
 }
 
 /// For a lone coordinator that is about to exit.
 pub(crate) async fn tidy(coordinator: &Coordinator) {
     let tidied = async {
+        erasure::resume(coordinator).await?;
+        retention::round(coordinator).await?;
         for table in coordinator.log.head().tables() {
             while compaction::round(coordinator, table.id, Pace::Busy).await? {}
         }
@@ -101,6 +116,28 @@ async fn collect(coordinator: &Coordinator) {
         if due && coordinator.is_leader() {
             let collected = garbage::collect(coordinator, Some(earlier)).await;
             unfinished = warn_of("garbage collection", collected);
+        }
+    }
+}
+
+async fn retain(coordinator: &Coordinator) {
+    loop {
+        sleep(coordinator.tuning.upkeep * EXPIRE_EVERY).await;
+        if coordinator.is_leader() && coordinator.workers.count() > 0 {
+            warn_of("retention", retention::round(coordinator).await);
+        }
+    }
+}
+
+async fn erase(coordinator: &Coordinator) {
+    loop {
+        sleep(coordinator.tuning.upkeep).await;
+        let mut outcome = coordinator.catch_up_on_erasures().await;
+        if coordinator.is_leader() && coordinator.workers.count() > 0 {
+            outcome = outcome.and(erasure::resume(coordinator).await);
+        }
+        if warn_of("erasure", outcome) {
+            sleep(coordinator.tuning.upkeep * PAUSE_AFTER_FAILURE).await;
         }
     }
 }

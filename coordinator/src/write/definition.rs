@@ -13,9 +13,11 @@ use headcount_catalog::{Column, Conflict, Edit, Snapshot, Table, TableEdit, Tabl
 use headcount_segment::{ColumnId, column_type, sql_name};
 use tonic::Status;
 
+use crate::upkeep::Retention;
+
 const DEFAULT_SHARDS: u32 = 64;
 const MAX_SHARDS: u32 = 4096;
-const MAX_COLUMNS: usize = 4096;
+pub(crate) const MAX_COLUMNS: usize = 4096;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// A table as a write describes it. What is unset is the table's own, or else the default.
@@ -27,6 +29,9 @@ pub(crate) struct Definition {
     pub time: Option<String>,
     pub shards: Option<u32>,
     pub timezone: Option<String>,
+    pub retention: Option<Retention>,
+    /// The tables that the rows were made from.
+    pub sources: Vec<TableId>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,13 +58,29 @@ fn invalid(message: String) -> Status {
     Status::invalid_argument(message)
 }
 
-pub(super) fn conflict(conflict: Conflict) -> Status {
+pub(crate) fn conflict(conflict: Conflict) -> Status {
     headcount_catalog::CatalogError::from(conflict).into()
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), Status> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES {
+        return Err(invalid(format!("a name must be 1 to {MAX_NAME_BYTES} bytes long")));
+    }
+    Ok(())
 }
 
 impl Definition {
     pub fn new(name: &str, schema: SchemaRef) -> Self {
-        Self { name: name.into(), schema, key: None, time: None, shards: None, timezone: None }
+        Self {
+            name: name.into(),
+            schema,
+            key: None,
+            time: None,
+            shards: None,
+            timezone: None,
+            retention: None,
+            sources: Vec::new(),
+        }
     }
 
     /// The target, and the edits that must be committed before it exists.
@@ -101,9 +122,7 @@ impl Definition {
             return Err(invalid(format!("a table has 1 to {MAX_COLUMNS} columns, not {count}")));
         }
         let mut names = fields.iter().map(|field| field.name());
-        if names.clone().chain([&self.name]).any(|it| it.is_empty() || it.len() > MAX_NAME_BYTES) {
-            return Err(invalid(format!("a name must be 1 to {MAX_NAME_BYTES} bytes long")));
-        }
+        names.clone().chain([&self.name]).try_for_each(|name| check_name(name))?;
         let mut seen = HashSet::new();
         match names.find(|name| !seen.insert(name.to_lowercase())) {
             Some(name) => Err(invalid(format!("two columns are named {name}, letter case aside"))),
@@ -212,7 +231,7 @@ impl Definition {
     }
 }
 
-fn new_column(id: ColumnId, field: &Field, timezone: &str) -> Result<Column, Status> {
+pub(crate) fn new_column(id: ColumnId, field: &Field, timezone: &str) -> Result<Column, Status> {
     let name = field.name().clone();
     let Some(data_type) = column_type(field.data_type(), timezone) else {
         let given = sql_name(field.data_type());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use headcount_catalog::{CatalogError, Conflict, DataEdit, Edit, Version};
+use headcount_catalog::{CatalogError, Conflict, DataEdit, Edit};
 use headcount_proto::internal::{
     Empty, EncodeRequest, EncodeStart, encode_request::Part as Ask, encode_response::Part as Reply,
 };
@@ -20,7 +20,6 @@ const MAX_WORKERS_TRIED: usize = 4;
 pub(super) struct Encoding {
     pub coordinator: Arc<Coordinator>,
     pub target: Target,
-    pub job_version: Version,
     /// The caller holds the table's turn, and will commit the new values with the rows.
     pub in_turn: bool,
 }
@@ -52,10 +51,13 @@ impl Encoding {
         let (sender, asks) = mpsc::unbounded_channel();
         // If the call has failed, its replies say why.
         let ask = |part| drop(sender.send(EncodeRequest { part: Some(part) }));
+        // Its objects are named by the version that its codes are looked up in, which lets a commit
+        // tell whether any have been retired since. The caller's lease is no later.
+        let version = log.head().version.0;
         ask(Ask::Start(EncodeStart {
             table: self.target.table.0,
-            version: log.head().version.0,
-            job_version: self.job_version.0,
+            version,
+            job_version: version,
             columns: self.target.columns.iter().map(|column| column.0).collect(),
             in_turn: self.in_turn,
         }));

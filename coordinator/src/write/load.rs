@@ -8,10 +8,12 @@ use std::{
 
 use futures::{TryStreamExt, stream::BoxStream};
 use headcount_catalog::{
-    CatalogError, Conflict, DataEdit, Edit, LoadedFile, Receipt, Snapshot, Table, TableEdit,
+    Amendment, CatalogError, Conflict, DataEdit, Edit, LoadedFile, Receipt, Snapshot, Table,
+    TableEdit, Version,
 };
 use headcount_metrics::METRICS;
 use headcount_proto::v1::{LoadFinish, LoadResponse, LoadRows};
+use tokio::sync::watch;
 use tonic::Status;
 
 use super::{
@@ -20,7 +22,7 @@ use super::{
     encode::Encoding,
     parts::{Encoded, Parts},
 };
-use crate::{coordinator::Coordinator, jobs::Job};
+use crate::{coordinator::Coordinator, jobs::Job, leases::Lease};
 
 const MAX_TOKEN_BYTES: usize = 1024;
 /// A client that pauses for this long no longer keeps its rows in the coordinator's memory.
@@ -45,6 +47,14 @@ pub(crate) struct Load {
     pub token: Option<Token>,
 }
 
+pub(super) struct Received {
+    pub encoding: Encoding,
+    pub encoded: Encoded,
+    pub finish: LoadFinish,
+    pub is_repeat: bool,
+    pub lease: Lease,
+}
+
 impl Load {
     /// The caller holds the lock on the table's name.
     pub async fn run(
@@ -61,17 +71,18 @@ impl Load {
         job.finish(result)
     }
 
-    async fn write(
+    /// Reads the input to its end, and encodes it unless it is small.
+    pub(super) async fn receive(
         &self,
         coordinator: &Arc<Coordinator>,
         mut input: Inputs,
         job: &Job,
-    ) -> Result<LoadResponse, Status> {
+    ) -> Result<Received, Status> {
         if self.token.as_ref().is_some_and(|it| !(1..=MAX_TOKEN_BYTES).contains(&it.text.len())) {
             let message = format!("a token must be 1 to {MAX_TOKEN_BYTES} bytes long");
             return Err(Status::invalid_argument(message));
         }
-        let (_, lease) = coordinator.current().await?;
+        let (_, mut lease) = coordinator.current().await?;
         let prepare =
             |it: &Snapshot| Ok::<_, CommitError>(self.definition.prepare(&self.intent, it)?);
         let (snapshot, target) =
@@ -80,8 +91,8 @@ impl Load {
         let is_repeat = snapshot.table(target.table).is_some_and(|it| self.receipt(it).is_some());
         drop(snapshot);
 
-        let (coordinator, job_version) = (coordinator.clone(), lease.version);
-        let mut encoding = Encoding { coordinator, target, job_version, in_turn: false };
+        let encoding = Encoding { coordinator: coordinator.clone(), target, in_turn: false };
+        let (mut versions, mut seen) = (coordinator.log.watch(), lease.version);
         let mut parts = Parts::new(encoding.clone());
         let mut received = 0;
         let finish = loop {
@@ -89,6 +100,17 @@ impl Load {
                 next = input.try_next() => next?,
                 collected = parts.collect_one() => { collected?; continue }
                 () = tokio::time::sleep(FLUSH_AFTER) => { parts.send().await?; continue }
+                // An erasure waits for older leases, so give this one up if it is of no use.
+                snapshot = erasing_after(&mut versions, seen) => {
+                    seen = snapshot.version;
+                    let mut newer = snapshot.erasures.pending.iter().filter(|it| it.version > lease.version);
+                    if !parts.has_begun() {
+                        lease = coordinator.leases.hold_head(&coordinator.log);
+                    } else if newer.any(|erasure| erasure.table == encoding.target.table) {
+                        return Err(conflict(Conflict::Retired));
+                    }
+                    continue
+                }
             };
             match next {
                 Some(Input::Rows(_)) if is_repeat => {}
@@ -101,7 +123,18 @@ impl Load {
                 None => return Err(Status::cancelled("the load ended before its finish")),
             }
         };
-        let rows = match parts.finish().await? {
+        Ok(Received { encoded: parts.finish().await?, encoding, finish, is_repeat, lease })
+    }
+
+    async fn write(
+        &self,
+        coordinator: &Arc<Coordinator>,
+        input: Inputs,
+        job: &Job,
+    ) -> Result<LoadResponse, Status> {
+        let Received { mut encoding, encoded, finish, is_repeat, lease: _lease } =
+            self.receive(coordinator, input, job).await?;
+        let rows = match encoded {
             Encoded::Bulk(edits) => {
                 return Ok(self.commit(&encoding, &edits, &finish, false).await?);
             }
@@ -116,7 +149,9 @@ impl Load {
         loop {
             match self.commit(&encoding, &encoding.run(&rows).await?, &finish, false).await {
                 // Another coordinator also takes itself for the leader, and its values came first.
-                Err(CommitError::Log(CatalogError::Conflict(Conflict::DictionaryMoved))) => {}
+                Err(CommitError::Log(CatalogError::Conflict(
+                    Conflict::DictionaryMoved | Conflict::Retired,
+                ))) => {}
                 result => return Ok(result?),
             }
         }
@@ -148,7 +183,7 @@ impl Load {
     }
 
     /// The last commit. It is decided afresh after a lost race, in which a twin may have won.
-    fn decide(
+    pub(super) fn decide(
         &self,
         snapshot: &Snapshot,
         target: &Target,
@@ -163,7 +198,7 @@ impl Load {
                 return Err(Status::failed_precondition(message));
             }
             let (rows, version) = (receipt.rows, receipt.version.0);
-            return Ok((Vec::new(), LoadResponse { rows, version, repeated: true }));
+            return Ok((Vec::new(), LoadResponse { rows, version, repeated: true, removed: 0 }));
         }
         if self.token.is_none() && !finish.files.is_empty() {
             let held: HashSet<_> = table.loads.files.iter().map(|file| &file.digest).collect();
@@ -186,12 +221,19 @@ impl Load {
                 let now = snapshot.table(old.id).filter(|now| now.written == old.written);
                 let changed =
                     || Status::aborted(format!("{} changed meanwhile; try again", old.name));
-                let loads = &now.ok_or_else(changed)?.loads;
+                let Table { loads, live, .. } = &**now.ok_or_else(changed)?;
+                changes.extend(live.inheritance());
                 let reading = reading.iter().cloned().chain(loads.reading.clone()).collect();
                 changes.push(TableEdit::Remember { files: loads.files.clone(), reading });
                 changes.extend(loads.receipts.iter().cloned().map(TableEdit::KeepReceipt));
+                edits.push(Edit::Amend(Amendment::Succeed { old: old.id, new: table.id }));
                 edits.push(Edit::DropTable(old.id));
             }
+        }
+        edits.extend(self.definition.retention.map(|it| it.edit(table)).transpose()?);
+        if !self.definition.sources.is_empty() {
+            let sources = self.definition.sources.clone();
+            edits.push(Edit::Amend(Amendment::Derive { table: table.id, sources }));
         }
         if !finish.files.is_empty() || !finish.reading.is_empty() {
             let files = finish.files.iter().map(loaded_file).collect();
@@ -209,8 +251,17 @@ impl Load {
         }
         edits.extend(changes.into_iter().map(|change| Edit::Table(table.id, change)));
         edits.push(Edit::RevealTable(table.id));
-        Ok((edits, LoadResponse { rows, version: version.0, repeated: false }))
+        Ok((edits, LoadResponse { rows, version: version.0, repeated: false, removed: 0 }))
     }
+}
+
+/// Waits for a version after `seen` in which an erasure is unfinished.
+async fn erasing_after(
+    versions: &mut watch::Receiver<Arc<Snapshot>>,
+    seen: Version,
+) -> Arc<Snapshot> {
+    let found = versions.wait_for(|it| it.version > seen && !it.erasures.pending.is_empty()).await;
+    found.expect("the log outlives its loads").clone()
 }
 
 fn added_rows(edit: &DataEdit) -> u64 {
@@ -218,7 +269,7 @@ fn added_rows(edit: &DataEdit) -> u64 {
     segments.iter().map(|segment| u64::from(segment.layout.rows)).sum()
 }
 
-fn loaded_file(file: &headcount_proto::v1::LoadedFile) -> Arc<LoadedFile> {
+pub(super) fn loaded_file(file: &headcount_proto::v1::LoadedFile) -> Arc<LoadedFile> {
     let headcount_proto::v1::LoadedFile { name, digest, rows, first_time, last_time } =
         file.clone();
     Arc::new(LoadedFile { name, digest, rows, first_time, last_time })

@@ -1,10 +1,13 @@
 //! The write path. `docs/cluster.md` says why it is safe.
 
+mod append;
+mod claim;
 mod definition;
 mod encode;
 mod leader;
 mod load;
 mod parts;
+mod staged;
 
 use std::{
     collections::HashMap,
@@ -20,7 +23,8 @@ use tokio::sync::{RwLock, Semaphore};
 use tonic::Status;
 
 pub(crate) use self::{
-    definition::{Definition, Intent},
+    append::{Acknowledgement, Appender},
+    definition::{Definition, Intent, MAX_COLUMNS, check_name, conflict, new_column},
     encode::decode_edits,
     leader::{Leader, Origin, Route},
     load::{Input, Inputs, Load, Token},
@@ -33,11 +37,13 @@ pub(crate) struct Writes {
     turns: Locks<TableId, tokio::sync::Mutex<()>>,
     /// Jobs that replace a table's segments run one at a time.
     rewrites: Locks<TableId, tokio::sync::Mutex<()>>,
+    claims: Locks<TableId, claim::Claimants>,
     /// By lower-case table name. Loads share it, and `ALTER` has it alone.
     names: Locks<String, RwLock<()>>,
     /// The rows that loads keep so that they can send a part again, in KiB.
     memory: Arc<Semaphore>,
     memory_bytes: u64,
+    appends: append::Appends,
     /// The connection that writes were last forwarded on, and its URL.
     leader: Mutex<Option<(String, Link)>>,
 }
@@ -48,15 +54,17 @@ impl Writes {
         Self {
             turns: Locks(Mutex::default()),
             rewrites: Locks(Mutex::default()),
+            claims: Locks(Mutex::default()),
             names: Locks(Mutex::default()),
             memory: Arc::new(Semaphore::new(kibibytes as usize)),
             memory_bytes: kibibytes << 10,
+            appends: append::Appends::new(memory_bytes / 4),
             leader: Mutex::default(),
         }
     }
 
-    pub fn rewrite_lock(&self, table: TableId) -> Arc<tokio::sync::Mutex<()>> {
-        self.rewrites.of(table)
+    pub fn turn(&self, table: TableId) -> Arc<tokio::sync::Mutex<()>> {
+        self.turns.of(table)
     }
 
     pub fn name_lock(&self, table: &str) -> Arc<RwLock<()>> {

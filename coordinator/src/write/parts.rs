@@ -71,6 +71,11 @@ impl Parts {
         Ok(())
     }
 
+    /// Whether a worker has been given any rows.
+    pub fn has_begun(&self) -> bool {
+        self.sent > 0
+    }
+
     /// Takes in the result of one running part. With none running, it never returns.
     pub async fn collect_one(&mut self) -> Result<(), Status> {
         let Some(joined) = self.running.join_next().await else {

@@ -84,12 +84,13 @@ impl Cache {
         Ok(all)
     }
 
-    /// Calls `each` with the values of one part whose codes are above `after`, and those codes.
-    pub fn for_each_value(
+    /// Calls `each` with the values of one part whose codes are above `after`, and those codes,
+    /// a chunk at a time.
+    pub fn for_each_chunk(
         &self,
         part: DictionaryPart,
         after: u32,
-        mut each: impl FnMut(Value, u32),
+        mut each: impl FnMut(&Physical, &[u32]),
     ) -> Result<()> {
         let chunks = &part.dictionary.chunks;
         let newer =
@@ -105,14 +106,16 @@ impl Cache {
                     |value: Option<Value>| value.map_or(0, |value| value.part(PARTS) as u8);
                 let parts = keep
                     .then(|| read.parts.get_or_init(|| read.values.iter().map(part_of).collect()));
-                for index in
-                    (after + 1).saturating_sub(chunk.first_code) as usize..read.values.len()
-                {
-                    if parts.is_none_or(|parts| u32::from(parts[index]) == part.part)
-                        && let Some(value) = read.values.get(index)
-                    {
-                        each(value, chunk.first_code + index as u32);
-                    }
+                let places = (after + 1).saturating_sub(chunk.first_code)..chunk.len;
+                let in_part = |&place: &u32| {
+                    parts.is_none_or(|parts| u32::from(parts[place as usize]) == part.part)
+                };
+                let places: Vec<u32> = places.filter(in_part).collect();
+                let codes: Vec<u32> = places.iter().map(|place| chunk.first_code + place).collect();
+                if places.len() == read.values.len() {
+                    each(&read.values, &codes);
+                } else if !places.is_empty() {
+                    each(&read.values.take(&places.into())?, &codes);
                 }
             }
         }

@@ -20,6 +20,7 @@ pub struct DictionaryPart<'d> {
 /// Holds committed codes only.
 pub struct Index {
     values: ValueSet,
+    /// 0, and then each value's code.
     codes: Vec<u32>,
     /// It has every value of its part up to this code.
     last_code: u32,
@@ -28,8 +29,9 @@ pub struct Index {
 impl Index {
     /// Each value's code, or 0 if it has none.
     pub fn codes(&self, values: &Values) -> Vec<u32> {
-        let code = |value| self.values.find(value).map_or(0, |index| self.codes[index as usize]);
-        values.iter().map(code).collect()
+        let mut codes = self.values.find_all(values.iter().map(Some));
+        codes.iter_mut().for_each(|number| *number = self.codes[*number as usize]);
+        codes
     }
 }
 
@@ -48,16 +50,18 @@ impl Cache {
         integers: bool,
         look_up: impl FnOnce(&Index) -> T,
     ) -> Result<T> {
-        let key = Key::Index(part.table, part.column, part.part);
-        let empty = || Index { values: ValueSet::new(integers), codes: Vec::new(), last_code: 0 };
+        let key = Key::Index(part.table, part.column, part.part, part.dictionary.retired);
+        let empty = || Index { values: ValueSet::new(integers), codes: vec![0], last_code: 0 };
         let shared = self.get(&key).unwrap_or_else(|| Arc::new(Mutex::new(empty())));
         let mut index = shared.lock();
         let behind = index.last_code < part.dictionary.last_code;
         if behind {
-            self.for_each_value(part, index.last_code, |value, code| {
+            self.for_each_chunk(part, index.last_code, |values, codes| {
+                let Index { values: known, codes: known_codes, .. } = &mut *index;
+                known.reserve(codes.len());
                 // A value is met twice only if an earlier attempt failed half way.
-                if index.values.insert(value) as usize == index.codes.len() {
-                    index.codes.push(code);
+                for (number, &code) in known.insert_all(values.iter()).into_iter().zip(codes) {
+                    known_codes.extend((number as usize == known_codes.len()).then_some(code));
                 }
             })?;
             index.last_code = part.dictionary.last_code;

@@ -5,8 +5,9 @@ mod index;
 
 use std::sync::Arc;
 
-use headcount_catalog::{CatalogError, Extent, Segment, Store, TableId};
+use headcount_catalog::{CatalogError, Extent, Segment, Snapshot, Store, TableId, Version};
 use headcount_metrics::METRICS;
+use headcount_scan::Dimension;
 use headcount_segment::{Column, ColumnId, FormatError, KeySet};
 use quick_cache::{OptionsBuilder, Weighter, sync};
 use tokio::runtime::Handle;
@@ -32,7 +33,10 @@ type Result<T> = std::result::Result<T, CacheError>;
 enum Key {
     Stored(Extent),
     Coupons(Extent),
-    Index(TableId, ColumnId, u32),
+    /// All that something derived from stored data depends on.
+    Derived(Vec<u8>),
+    /// With the version that last retired codes, which an older index would still give out.
+    Index(TableId, ColumnId, u32, Version),
 }
 
 #[derive(Clone)]
@@ -45,17 +49,24 @@ struct Entry {
 struct ByBytes;
 
 impl Weighter<Key, Entry> for ByBytes {
-    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
-        (entry.bytes + size_of::<(Key, Entry)>() * 2) as u64
+    fn weight(&self, key: &Key, entry: &Entry) -> u64 {
+        let recipe = if let Key::Derived(recipe) = key { recipe.len() } else { 0 };
+        (recipe + entry.bytes + size_of::<(Key, Entry)>() * 2) as u64
     }
 }
 
 /// Something that the cache can hold.
-trait Cached: Send + Sync + 'static {
+pub trait Cached: Send + Sync + 'static {
     fn bytes(&self) -> usize;
 }
 
 impl Cached for Column {
+    fn bytes(&self) -> usize {
+        self.memory_bytes()
+    }
+}
+
+impl Cached for Dimension {
     fn bytes(&self) -> usize {
         self.memory_bytes()
     }
@@ -113,9 +124,32 @@ impl Cache {
         self.read(extents.collect(), true, |_, bytes| Ok(KeySet::read(bytes)?))
     }
 
-    /// Drops everything, as when values have been erased.
-    pub fn clear(&self) {
-        self.entries.clear();
+    /// What `make` gives, which must depend on nothing but `recipe`.
+    pub fn derived<T: Cached, E>(
+        &self,
+        recipe: Vec<u8>,
+        make: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<Arc<T>, E> {
+        let key = Key::Derived(recipe);
+        if let Some(known) = self.get(&key) {
+            return Ok(known);
+        }
+        let made = Arc::new(make()?);
+        self.put(key, made.clone());
+        Ok(made)
+    }
+
+    /// Drops all that is not part of `snapshot`, as when values have been erased.
+    pub fn forget_all_but(&self, snapshot: &Snapshot) {
+        let objects = snapshot.objects();
+        self.entries.retain(|key, _| match key {
+            Key::Derived(_) => false,
+            Key::Stored(extent) | Key::Coupons(extent) => objects.contains(&extent.object),
+            Key::Index(table, column, part, retired) => snapshot.table(*table).is_some_and(|it| {
+                let dictionary = it.dictionaries.get(&it.dictionary_id(*column, *part));
+                dictionary.is_some_and(|dictionary| dictionary.retired == *retired)
+            }),
+        });
     }
 
     /// Reads what is not at hand in one go, and with `keep` remembers it.

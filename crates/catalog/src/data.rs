@@ -65,6 +65,8 @@ pub struct Dictionary {
     pub chunks: Vec<Chunk>,
     /// The highest code ever given out. It never falls, so no code is used twice.
     pub last_code: u32,
+    /// The last version that retired any. Codes that were looked up before it are void.
+    pub retired: Version,
 }
 
 /// Names one sequence of codes in a table.

@@ -9,8 +9,8 @@ use headcount_segment::{ColumnId, Storage};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Column, DataEdit, Dictionary, DictionaryId, LoadedFile, ObjectId, Receipt, Segment, Table,
-    TableId, Version,
+    Amendment, Chunk, Column, Correction, DataEdit, Dictionary, DictionaryId, LiveEdit, LoadedFile,
+    ObjectId, Receipt, Segment, Table, TableId, Version,
 };
 
 /// One step of a commit. The stored form counts the variants, so new ones go last.
@@ -24,6 +24,7 @@ pub enum Edit {
     Table(TableId, TableEdit),
     /// From now on, no job that began below this version can commit.
     RaiseFloor(Version),
+    Amend(Amendment),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +42,8 @@ pub enum TableEdit {
     },
     /// Valid only while the table holds no receipt for the token.
     KeepReceipt(Arc<Receipt>),
+    Live(LiveEdit),
+    Correct(Correction),
 }
 
 /// Why an edit does not fit a snapshot.
@@ -59,6 +62,10 @@ pub enum Conflict {
     DictionaryMoved,
     #[error("another job replaced the same data first")]
     Replaced,
+    #[error(
+        "values were erased from the table during this load, so nothing was loaded: run it again"
+    )]
+    Retired,
     #[error("token {0} has been used")]
     TokenUsed(String),
     #[error("this write was held up for so long that its uploads may have been collected")]
@@ -74,6 +81,12 @@ pub(crate) fn require(holds: bool, otherwise: Conflict) -> Result<(), Conflict> 
 impl Edit {
     /// The objects that this edit makes a table depend on.
     pub fn new_objects(&self) -> Vec<ObjectId> {
+        if let Self::Table(_, TableEdit::Live(LiveEdit::StoreView { stored, .. })) = self {
+            return stored.extents().map(|extent| extent.object).collect();
+        }
+        if let Self::Table(_, TableEdit::Correct(correction)) = self {
+            return correction.new_objects();
+        }
         let Self::Table(_, TableEdit::Data(edit)) = self else { return Vec::new() };
         match edit {
             DataEdit::ChooseStorage { .. } => Vec::new(),
@@ -95,8 +108,11 @@ impl Edit {
 impl Table {
     /// Applies `edit` as part of `version`. After an error the table must be thrown away.
     pub(crate) fn apply(&mut self, edit: &TableEdit, version: Version) -> Result<(), Conflict> {
+        self.live.before(edit, self.written, version);
         match edit {
             TableEdit::Data(edit) => self.apply_data(edit, version)?,
+            TableEdit::Live(edit) => self.live.apply(edit)?,
+            TableEdit::Correct(correction) => self.correct(correction, version)?,
             TableEdit::AddColumn(column) => {
                 require(column.id == self.next_column, Conflict::Malformed("column ID"))?;
                 self.next_column.0 += 1;
@@ -163,12 +179,12 @@ impl Table {
                 let start = start.ok_or(Conflict::Replaced)?;
                 let merged = chunks.get(start..start + old.len()).ok_or(Conflict::Replaced)?;
                 require(merged.iter().map(|chunk| &chunk.extent).eq(old), Conflict::Replaced)?;
-                let len: u32 = merged.iter().map(|chunk| chunk.len).sum();
-                let same_codes = (new.first_code, new.len) == (merged[0].first_code, len);
+                let same_codes = new.codes() == Chunk::span_of(merged);
                 require(same_codes, Conflict::Malformed("a merge changed codes"))?;
                 chunks.splice(start..start + old.len(), [new.clone()]);
             }
             DataEdit::AddSegments(segments) => {
+                self.check_codes_are_current(segments)?;
                 self.add_segments(segments)?;
                 self.written = version;
             }
@@ -191,7 +207,7 @@ impl Table {
         Ok(())
     }
 
-    fn add_segments(&mut self, segments: &[Arc<Segment>]) -> Result<(), Conflict> {
+    pub(crate) fn add_segments(&mut self, segments: &[Arc<Segment>]) -> Result<(), Conflict> {
         for segment in segments {
             for layout in &segment.layout.columns {
                 let column = self.column(layout.column).ok_or(Conflict::ColumnGone)?;
@@ -212,7 +228,7 @@ impl Table {
         segments.map(Arc::make_mut).ok_or(Conflict::Malformed("no such shard"))
     }
 
-    fn dictionary_mut(&mut self, id: DictionaryId) -> Result<&mut Dictionary, Conflict> {
+    pub(crate) fn dictionary_mut(&mut self, id: DictionaryId) -> Result<&mut Dictionary, Conflict> {
         self.column(id.column).ok_or(Conflict::ColumnGone)?;
         Ok(Arc::make_mut(self.dictionaries.entry(id).or_default()))
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Conflict, Edit, Table, TableId, Version, edit::require, same_name};
+use crate::{Conflict, Edit, Erasures, Table, TableId, Version, edit::require, same_name};
 
 /// Successive snapshots share all that a commit did not touch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +12,9 @@ pub struct Snapshot {
     pub version: Version,
     /// No job that began below this version can commit, and older versions may be unreadable.
     pub floor: Version,
+    pub erasures: Erasures,
+    /// The store that this one is a backup of, until it is written to.
+    pub backup_of: Option<uuid::Uuid>,
     tables_created: u64,
     tables: BTreeMap<TableId, Arc<Table>>,
 }
@@ -62,7 +65,9 @@ impl Snapshot {
 
     fn apply_one(&mut self, edit: &Edit) -> Result<(), Conflict> {
         let version = self.version;
+        self.backup_of.take_if(|_| !edit.is_upkeep());
         match edit {
+            Edit::Amend(amendment) => self.amend(amendment)?,
             Edit::CreateTable(table) => {
                 require(table.id == self.next_table_id(), Conflict::Malformed("table ID"))?;
                 if !table.pending {
@@ -96,11 +101,15 @@ impl Snapshot {
         Ok(())
     }
 
-    fn require_free(&self, name: &str) -> Result<(), Conflict> {
+    pub(crate) fn forget_table(&mut self, id: TableId) {
+        self.tables.remove(&id);
+    }
+
+    pub(crate) fn require_free(&self, name: &str) -> Result<(), Conflict> {
         require(self.table_named(name).is_none(), Conflict::TableExists(name.into()))
     }
 
-    fn table_mut(&mut self, id: TableId) -> Result<&mut Table, Conflict> {
+    pub(crate) fn table_mut(&mut self, id: TableId) -> Result<&mut Table, Conflict> {
         self.tables.get_mut(&id).map(Arc::make_mut).ok_or(Conflict::TableGone)
     }
 }

@@ -6,7 +6,7 @@ use arrow_schema::{DataType, Field, Schema};
 use headcount_segment::{ColumnId, Storage};
 use serde::{Deserialize, Serialize};
 
-use crate::{Dictionary, DictionaryId, Extent, Loads, Segment, TableId, Version};
+use crate::{Custody, Dictionary, DictionaryId, Extent, Live, Loads, Segment, TableId, Version};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
@@ -39,6 +39,8 @@ pub struct Table {
     /// The last version that changed its rows or its visible columns.
     pub written: Version,
     pub loads: Arc<Loads>,
+    pub live: Live,
+    pub custody: Custody,
 }
 
 /// Whether two tables, or two columns of a table, would clash.
@@ -63,6 +65,8 @@ impl Table {
             next_column: ColumnId(next_column),
             written: Version::default(),
             loads: Arc::default(),
+            live: Live::default(),
+            custody: Custody::default(),
         }
     }
 
@@ -77,7 +81,8 @@ impl Table {
         let segments = self.segments().flat_map(|segment| {
             segment.layout.spans().map(|span| Extent { object: segment.id.object, span })
         });
-        chunks.map(|chunk| chunk.extent).chain(segments)
+        let views = self.live.stored_views().flat_map(|view| view.extents());
+        chunks.map(|chunk| chunk.extent).chain(segments).chain(views)
     }
 
     pub fn column(&self, id: ColumnId) -> Option<&Column> {
@@ -100,6 +105,13 @@ impl Table {
 
     pub fn segments(&self) -> impl Iterator<Item = &Arc<Segment>> {
         self.shards.iter().flat_map(|segments| segments.iter())
+    }
+
+    /// A copy that holds these segments in place of its own.
+    pub fn with_segments(&self, segments: impl IntoIterator<Item = Arc<Segment>>) -> Self {
+        let mut shards = vec![Vec::new(); self.shards.len()];
+        segments.into_iter().for_each(|segment| shards[segment.shard as usize].push(segment));
+        Self { shards: shards.into_iter().map(Arc::new).collect(), ..self.clone() }
     }
 
     pub fn rows(&self) -> u64 {

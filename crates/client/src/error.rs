@@ -49,6 +49,12 @@ impl ClientError {
         }
     }
 
+    /// Whether a call that is harmless to repeat may succeed later.
+    pub(crate) fn may_pass(&self) -> bool {
+        self.another_server_may_succeed()
+            || matches!(self.code(), Some(Code::Unknown | Code::Aborted))
+    }
+
     pub(crate) fn another_server_may_succeed(&self) -> bool {
         matches!(
             self,

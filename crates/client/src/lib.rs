@@ -12,9 +12,12 @@
 //! ```
 
 mod answer;
+mod append;
+mod backup;
 mod error;
 mod server;
 pub mod text;
+mod watch;
 mod wire;
 
 use std::sync::Arc;
@@ -36,6 +39,7 @@ pub use crate::{
     answer::Answer,
     error::ClientError,
     server::{Failover, Server},
+    watch::Event,
 };
 
 /// Talks to one coordinator at a time. Clones share their connections.

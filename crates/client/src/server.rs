@@ -28,6 +28,10 @@ impl Server {
         Self { address: "this process".into(), channel: Wire::InProcess(routes) }
     }
 
+    pub(crate) fn is_in_process(&self) -> bool {
+        matches!(self.channel, Wire::InProcess(_))
+    }
+
     pub fn address(&self) -> &str {
         &self.address
     }

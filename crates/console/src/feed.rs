@@ -9,11 +9,16 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::{Stream, StreamExt, TryStreamExt};
-use headcount_client::text;
+use headcount_client::{ClientError, Event, text};
 use headcount_segment::sql_name;
 use serde_json::{Value, json};
+use tonic::Code;
 
 use crate::{Caller, failure::Failure};
+
+/// A browser does nothing else while it reads a line.
+const LINE_ROWS: usize = 2048;
+const MAX_LIVE_ROWS: usize = 50_000;
 
 /// `{"columns"}`, any number of `{"rows"}`, then `{"summary"}`.
 pub async fn query(caller: Caller, sql: String) -> Response {
@@ -21,12 +26,37 @@ pub async fn query(caller: Caller, sql: String) -> Response {
         let mut answer = caller.client.query(&sql).await?;
         yield json!({"columns": columns(&answer.schema())});
         while let Some(batch) = answer.try_next().await? {
-            let rows = cells(&batch)?;
-            yield Value::from_iter([("rows", rows)]);
+            for first in (0..batch.num_rows()).step_by(LINE_ROWS) {
+                let rows = cells(&batch.slice(first, LINE_ROWS.min(batch.num_rows() - first)))?;
+                yield Value::from_iter([("rows", rows)]);
+            }
         }
         let summary = answer.summary().cloned().unwrap_or_default();
         yield json!({"summary": {"version": summary.version, "message": summary.message}});
     })
+}
+
+/// One event a line. It ends with no error if asking again may help.
+pub async fn watch(caller: Caller, sql: String) -> Response {
+    let events = caller.client.watch(&sql).take_while(|event| {
+        let code = event.as_ref().err().and_then(ClientError::code);
+        std::future::ready(code != Some(Code::Unavailable))
+    });
+    lines(events.map(|event| {
+        let Event { is_snapshot, key, upserts, positions, deletes, .. } = event?;
+        if positions.iter().any(|&position| position as usize >= MAX_LIVE_ROWS) {
+            let message = format!("a live result in the console has at most {MAX_LIVE_ROWS} rows");
+            return Err(Failure::invalid(message));
+        }
+        Ok(json!({
+            "isSnapshot": is_snapshot,
+            "columns": columns(upserts.schema_ref()),
+            "key": key,
+            "upserts": cells(&upserts)?,
+            "positions": positions,
+            "deletes": cells(&deletes)?,
+        }))
+    }))
 }
 
 /// A failure is the last line, `{"error"}`.

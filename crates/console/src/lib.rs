@@ -33,6 +33,7 @@ pub fn router(api: InProcess, load_file: LoadFile) -> Router {
     assets::router()
         .route("/sql", post(sql::answer))
         .route("/console/query", post(feed::query))
+        .route("/console/watch", post(feed::watch))
         .route("/console/status", get(status::status))
         .route("/console/load", post(upload::load).layer(Extension(load_file)))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -12,7 +12,7 @@ use headcount_client::Client;
 use headcount_input::guess_roles;
 use headcount_proto::{
     ipc,
-    v1::{LoadFinish, LoadRequest, LoadRows, LoadStart, load_request::Part},
+    v1::{LoadFinish, LoadRequest, LoadRows, LoadStart, Table, load_request::Part},
 };
 use parking_lot::Mutex;
 use tonic::Status;
@@ -36,16 +36,18 @@ pub async fn ingest(
     }
     let (table, wanted) = (&command.table, command.table_definition_options.unwrap_or_default());
     let mut start = start(&command)?;
-    let exists = client.get_table(table).await?.is_some();
-    match (exists, wanted.if_exists(), wanted.if_not_exist()) {
-        (false, _, TableNotExistOption::Create) => load(client, start, true, rows).await,
-        (false, ..) => Err(Status::not_found(format!("there is no table named {table}"))),
-        (true, TableExistsOption::Append, _) => load(client, start, false, rows).await,
-        (true, TableExistsOption::Replace, _) => {
+    let old = client.get_table(table).await?.and_then(|described| described.table);
+    match (old, wanted.if_exists(), wanted.if_not_exist()) {
+        (None, _, TableNotExistOption::Create) => {
+            load(client, start, Some(Table::default()), rows).await
+        }
+        (None, ..) => Err(Status::not_found(format!("there is no table named {table}"))),
+        (Some(_), TableExistsOption::Append, _) => load(client, start, None, rows).await,
+        (Some(model), TableExistsOption::Replace, _) => {
             // The old table goes only once the new rows are safe.
             start.table = format!("ingest_{}", uuid::Uuid::new_v4().simple());
             let (old, new) = (quoted(table), quoted(&start.table));
-            let loaded = load(client, start, true, rows).await?;
+            let loaded = load(client, start, Some(model), rows).await?;
             let client = client.clone();
             // In a task, so that a client which hangs up cannot stop it halfway.
             let swap = tokio::spawn(async move {
@@ -59,7 +61,7 @@ pub async fn ingest(
             swap.await.map_err(|error| Status::internal(error.to_string()))??;
             Ok(loaded)
         }
-        (true, ..) => Err(Status::already_exists(format!("table {table} already exists"))),
+        (Some(_), ..) => Err(Status::already_exists(format!("table {table} already exists"))),
     }
 }
 
@@ -82,18 +84,23 @@ fn start(command: &CommandStatementIngest) -> Result<LoadStart, Status> {
     Ok(start)
 }
 
+/// `model` is given if the table is new, and has what it inherits.
 async fn load(
     client: &Client,
     mut start: LoadStart,
-    is_new: bool,
+    model: Option<Table>,
     mut rows: FlightRecordBatchStream,
 ) -> Result<i64, Status> {
     let mut next = rows.try_next().await.map_err(unreadable)?;
     let schema = rows.schema().cloned().unwrap_or_else(|| Schema::empty().into());
     start.schema = ipc::encode(&schema, &[]).map_err(internal)?;
-    if is_new {
+    if let Some(model) = model {
         let (key, time) = guess_roles(&schema);
-        (start.key, start.time) = (start.key.or(key), start.time.or(time));
+        let is_column = |name: &String| schema.column_with_name(name).is_some();
+        start.key = start.key.or(Some(model.key).filter(is_column)).or(key);
+        start.time = start.time.or(model.time.filter(is_column)).or(time);
+        start.shards = start.shards.or(Some(model.shards).filter(|shards| *shards > 0));
+        start.timezone = start.timezone.or(Some(model.timezone).filter(|zone| !zone.is_empty()));
     }
     let parts = async_stream::try_stream! {
         yield Part::Start(start);

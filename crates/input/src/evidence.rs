@@ -128,7 +128,7 @@ pub struct Evidence {
     pub fits: Fits,
     /// How many fields were neither empty nor a word for NULL.
     pub values: u64,
-    /// How many of those were numbers, times, and numbers that could be times.
+    /// How many of those were numbers (even with a unit), times, and numbers that could be times.
     pub numbers: u64,
     pub times: u64,
     pub epochs: u64,
@@ -184,7 +184,8 @@ impl Evidence {
             let try_time = as_number == 0 || (has_pattern && could_be_time);
             let as_time = if try_time { self.as_time(cell.text, line, spelling) } else { 0 };
             self.values += 1;
-            self.numbers += u64::from(as_number != 0);
+            self.numbers +=
+                u64::from(as_number != 0 || (as_time == 0 && number::has_unit(cell.text)));
             self.times += u64::from(as_time != 0);
             self.epochs += u64::from(could_be_time && value::is_recent_epoch(cell.text));
             self.fits.0 &= if as_time != 0 { as_time } else { as_number };
@@ -197,16 +198,11 @@ impl Evidence {
     fn as_number(&mut self, Cell { text, form }: Cell, line: u64) -> u16 {
         if let Some(value) = number::integer(text) {
             // A fraction of zeros is a measure only under its own mark.
-            let sides = match text.bytes().find(|byte| matches!(byte, b'.' | b',')) {
-                Some(mark) if form != Form::Literal => SIDES[usize::from(mark == b',')],
-                _ => u16::MAX,
-            };
-            if sides != u16::MAX {
-                self.marks.observe(&SIDES.map(|side| (side == sides).then_some(())), line, text);
-            }
+            let mark = number::mark_of_integer(text).filter(|_| form != Form::Literal);
+            self.marks.shown = self.marks.shown.or(mark);
             return when(i64::try_from(value).is_ok(), INTEGER | WHOLE)
                 | when(value >= 0, UNSIGNED)
-                | when(value.abs() <= 1 << 53, REAL & sides);
+                | when(value.abs() <= 1 << 53, REAL & side(mark));
         }
         if value::boolean(text).is_some() {
             return BOOLEAN;

@@ -12,6 +12,8 @@ use crate::{Member, Membership, MembershipError, Roster, is_same_node, member::r
 
 const REPEAT_EVERY: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
+/// A coordinator that is only stopping or restarting is not worth a warning.
+const WARN_AFTER_FAILURES: u64 = 20;
 const FORGET_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -53,12 +55,12 @@ pub async fn join(url: &str, worker: Member, transport: &Transport) -> Membershi
         Ok(channel) => LobbyClient::new(channel),
         Err(error) => return error,
     };
-    let (mut has_joined, mut has_warned) = (false, false);
+    let (mut has_joined, mut failures) = (false, 0_u64);
     loop {
         let reply = timeout(FORGET_AFTER, lobby.join(worker.clone())).await;
         let Err(status) = reply.unwrap_or_else(|_| Err(Status::unavailable("it does not answer")))
         else {
-            (has_joined, has_warned) = (true, false);
+            (has_joined, failures) = (true, 0);
             sleep(REPEAT_EVERY).await;
             continue;
         };
@@ -71,7 +73,8 @@ pub async fn join(url: &str, worker: Member, transport: &Transport) -> Membershi
         if refused {
             return MembershipError::Refused(format!("{url} refused: {}", status.message()));
         }
-        if !std::mem::replace(&mut has_warned, true) {
+        failures += 1;
+        if failures == WARN_AFTER_FAILURES {
             tracing::warn!("cannot join {url}, and will keep trying: {}", status.message());
         }
         sleep(RETRY_AFTER).await;

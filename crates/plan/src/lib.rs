@@ -9,6 +9,7 @@ mod merge;
 mod message;
 mod sessions;
 mod shortcut;
+mod zones;
 
 pub use binder::SqlBinder;
 pub use formula::{column, column_index, schema_of, to_formula};

@@ -12,7 +12,7 @@ use datafusion::{
 };
 use parking_lot::Mutex;
 
-use crate::functions::Functions;
+use crate::{functions::Functions, zones::ZonePlanner};
 
 /// Rules that would hide from the planner what it hands to workers.
 const UNWANTED_RULES: [&str; 4] = [
@@ -63,11 +63,13 @@ impl Sessions {
         scalars.extend(self.functions.scalars().cloned());
         let mut aggregates = SessionStateDefaults::default_aggregate_functions();
         aggregates.extend(self.functions.aggregates().cloned());
+        let mut planners = SessionStateDefaults::default_expr_planners();
+        planners.insert(0, Arc::new(ZonePlanner));
         let state = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(self.runtime.clone())
             .with_optimizer_rules(rules)
-            .with_expr_planners(SessionStateDefaults::default_expr_planners())
+            .with_expr_planners(planners)
             .with_scalar_functions(scalars)
             .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
             .with_aggregate_functions(aggregates)

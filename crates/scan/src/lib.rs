@@ -6,10 +6,13 @@
 
 mod aggregate;
 mod bound;
+mod buffer;
 mod context;
+mod dimension;
 mod error;
 mod expr;
 mod frame;
+mod locate;
 mod plan;
 mod relation;
 mod rows;
@@ -20,10 +23,12 @@ mod table;
 
 pub use bound::{Binder, Expr, Function, Shortcut};
 pub use context::Progress;
+pub use dimension::Dimension;
 pub use error::{Result, ScanError};
+pub use locate::{Matches, locate};
 pub use plan::{
-    Aggregation, Formula, Join, JoinKind, Measure, MeasureKind, Plan, Projection, Select, Source,
+    Aggregation, Formula, Join, JoinKind, Lookup, Measure, MeasureKind, Plan, Projection, Select,
+    Source,
 };
 pub use scanner::{Scanner, with_scanner};
-pub use simd::order_by;
 pub use table::{Host, TableColumn, TableReader};

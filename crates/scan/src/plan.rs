@@ -48,15 +48,27 @@ pub struct Aggregation {
     pub measures: Vec<Measure>,
 }
 
-/// A join on the key.
+/// A join on the key, or else through a lookup.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Join {
     pub left: Projection,
     pub right: Projection,
+    pub lookup: Option<Lookup>,
     pub kind: JoinKind,
     pub null_matches_null: bool,
     /// Further conditions for a match, over the key and the columns of both sides.
     pub on: Vec<Formula>,
+}
+
+/// Says that a join's right side is of any table, and is matched by its first column, which the
+/// join's own columns leave out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lookup {
+    pub table: u64,
+    /// What it is matched with, over the key and the left columns.
+    pub foreign: Formula,
+    /// Whether one right row for each value is enough.
+    pub distinct: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +79,14 @@ pub enum JoinKind {
     Semi,
     /// The left rows that have none.
     Anti,
+    /// For a lookup: as `Anti`, but a NULL on either side may be a match.
+    NotIn,
+}
+
+impl JoinKind {
+    pub fn has_right_columns(self) -> bool {
+        matches!(self, Self::Inner | Self::Left)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -117,6 +137,24 @@ impl Plan {
 impl Source {
     /// Whether it brings a key's rows together, so that the NULL key's must come from all shards.
     pub fn is_per_key(&self) -> bool {
-        !matches!(self, Self::Table(_))
+        match self {
+            Self::Table(_) => false,
+            Self::Join(join) if join.lookup.is_some() => join.left.select.source.is_per_key(),
+            _ => true,
+        }
+    }
+
+    /// The tables that it looks rows up in.
+    pub fn lookup_tables(&self) -> Vec<u64> {
+        let within = |rows: &Projection| rows.select.source.lookup_tables();
+        match self {
+            Self::Table(_) => Vec::new(),
+            Self::PerKey(plan) => plan.select.source.lookup_tables(),
+            Self::Union(inputs) => inputs.iter().flat_map(within).collect(),
+            Self::Join(join) => {
+                let own = join.lookup.iter().map(|lookup| lookup.table);
+                own.chain(within(&join.left)).chain(within(&join.right)).collect()
+            }
+        }
     }
 }

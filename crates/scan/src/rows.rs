@@ -6,24 +6,26 @@ use arrow::{
     array::{Array, ArrayRef, UInt32Array},
     compute::take,
 };
-use headcount_segment::{BLOCK, KeySet, Numbers};
+use headcount_segment::{BLOCK, Numbers, in_eights};
 
-use crate::{Result, frame::Frame, simd, stored::Segment};
-
-/// A batch's numbers for two or three columns fit in the first-level cache.
-const BATCH: usize = 8 * BLOCK;
+use crate::{
+    Result,
+    buffer::{BATCH, Buffer},
+    frame::Frame,
+    stored::Segment,
+};
 
 /// One small number for each row. 0 is NULL, and a `Domain` says what the others mean.
 #[derive(Clone, Debug)]
 pub(crate) enum Ids {
     Constant(u32),
-    Each(Vec<u32>),
+    Each(Buffer),
 }
 
 impl Ids {
-    pub fn into_vec(self, rows: usize) -> Vec<u32> {
+    pub fn into_buffer(self, rows: usize) -> Buffer {
         match self {
-            Self::Constant(id) => vec![id; rows],
+            Self::Constant(id) => Buffer::of(std::iter::repeat_n(id, rows)),
             Self::Each(ids) => ids,
         }
     }
@@ -31,18 +33,16 @@ impl Ids {
     pub fn at(&self, places: &[u32]) -> Self {
         match self {
             Self::Constant(id) => Self::Constant(*id),
-            Self::Each(ids) => Self::Each(simd::gather(ids, places)),
+            Self::Each(ids) => Self::Each(Buffer::gather(ids, places)),
         }
     }
 
-    /// Calls `each` with every item and its row's ID.
+    /// Calls `each` with the place and the ID of each of `rows` rows.
     #[inline(always)]
-    pub fn zip<T>(&self, items: impl Iterator<Item = T>, mut each: impl FnMut(usize, T)) {
+    pub fn for_each(&self, rows: usize, mut each: impl FnMut(usize, usize)) {
         match self {
-            Self::Constant(id) => items.for_each(|item| each(*id as usize, item)),
-            Self::Each(ids) => {
-                ids.iter().zip(items).for_each(|(&id, item)| each(id as usize, item))
-            }
+            Self::Constant(id) => (0..rows).for_each(|row| each(row, *id as usize)),
+            Self::Each(ids) => in_eights(ids, |row, id| each(row, id as usize)),
         }
     }
 }
@@ -93,16 +93,25 @@ impl<'r> Rows<'r> {
         Self { whole_window: true, ..Self::new(Origin::Segment(segment), span) }
     }
 
-    /// The segment's key set, if within the window it has exactly these rows' keys.
-    pub fn key_set(&self) -> Result<Option<&'r KeySet>> {
+    /// The segment, if these are all its rows in the window.
+    pub fn whole_segment(&self) -> Option<Segment<'r>> {
         match self.origin {
-            Origin::Segment(segment) if self.whole_window => segment.key_set(),
-            _ => Ok(None),
+            Origin::Segment(segment) if self.whole_window => Some(segment),
+            _ => None,
         }
     }
 
     pub fn len(&self) -> usize {
         self.picks.map_or(self.span.len(), <[u32]>::len)
+    }
+
+    /// Calls `each` with these rows' numbers in their segment or frame, in order.
+    pub fn for_each_run(&self, mut each: impl FnMut(Range<u32>)) {
+        let start = self.span.start as u32;
+        match self.picks {
+            Some(picks) => picks.iter().for_each(|pick| each(start + pick..start + pick + 1)),
+            None => each(start..self.span.end as u32),
+        }
     }
 
     fn is_picked(&self) -> bool {
@@ -111,26 +120,38 @@ impl<'r> Rows<'r> {
 
     /// The same rows in parts that are small enough to read. None of them is empty.
     pub fn batches(&self) -> impl Iterator<Item = Self> {
+        self.parts(BATCH).map(|(_, batch)| batch)
+    }
+
+    /// The same rows in parts of up to `size`, each after the place at which it starts.
+    pub fn parts(&self, size: usize) -> impl Iterator<Item = (u32, Self)> {
         let mut rest = self.span.clone();
         std::iter::from_fn(move || {
-            let border = rest.start - rest.start % BLOCK + BATCH;
+            let border = rest.start - rest.start % BLOCK + size;
             let end = if self.is_picked() { rest.end } else { rest.end.min(border) };
             let span = std::mem::replace(&mut rest.start, end)..end;
-            (!span.is_empty()).then_some(Self { span, whole_window: false, ..*self })
+            let (first, whole_window) = ((span.start - self.span.start) as u32, false);
+            (!span.is_empty()).then_some((first, Self { span, whole_window, ..*self }))
         })
     }
 
-    /// Calls `each` with the rows at `places` of this batch, unless there are none.
+    /// Calls `each` with the rows at `places`, unless there are none. They must fit in a batch.
     pub fn with_places<T>(&self, places: &[u32], each: impl FnOnce(&Rows) -> T) -> Option<T> {
         if places.is_empty() || places.len() == self.len() {
             return (!places.is_empty()).then(|| each(self));
         }
-        let picks = self.picks.map(|picks| simd::gather(picks, places));
-        Some(each(&Rows { picks: Some(picks.as_deref().unwrap_or(places)), ..self.clone() }))
+        let picks = self.picks.map(|picks| Buffer::gather(picks, places));
+        let picks = Some(picks.as_deref().unwrap_or(places));
+        Some(each(&Rows { picks, whole_window: false, ..self.clone() }))
     }
 
-    pub fn keys(&self) -> Result<Vec<u32>> {
-        Ok(self.ids(0)?.into_vec(self.len()))
+    /// The rows' numbers in their segment or frame, if none between is left out.
+    pub fn span(&self) -> Option<Range<usize>> {
+        (!self.is_picked()).then(|| self.span.clone())
+    }
+
+    pub fn keys(&self) -> Result<Buffer> {
+        Ok(self.ids(0)?.into_buffer(self.len()))
     }
 
     /// A column that is held as IDs.
@@ -151,9 +172,10 @@ impl<'r> Rows<'r> {
         }
     }
 
-    fn pick(&self, all: &[u32]) -> Vec<u32> {
+    fn pick(&self, all: &[u32]) -> Buffer {
         let span = &all[self.span.clone()];
-        self.picks.map_or_else(|| span.to_vec(), |picks| simd::gather(span, picks))
+        self.picks
+            .map_or_else(|| Buffer::of(span.iter().copied()), |picks| Buffer::gather(span, picks))
     }
 
     pub fn pick_array(&self, all: &dyn Array) -> Result<ArrayRef> {
@@ -163,25 +185,16 @@ impl<'r> Rows<'r> {
     }
 
     /// These rows of a stored sequence.
-    pub fn unpack(&self, numbers: &Numbers) -> Vec<u32> {
-        let (first_block, skipped) = (self.span.start / BLOCK, self.span.start % BLOCK);
-        let len = skipped + self.span.len();
-        if let Some(picks) = self.picks.filter(|picks| picks.len() * BLOCK < len) {
-            let mut block = [0; BLOCK];
-            let one = |&pick: &u32| {
-                let row = skipped + pick as usize;
-                numbers.unpack(first_block + row / BLOCK, &mut block);
-                block[row % BLOCK]
-            };
-            return picks.iter().map(one).collect();
-        }
-        let mut all = vec![0; len.next_multiple_of(BLOCK)];
-        numbers.unpack(first_block, &mut all);
+    pub fn unpack(&self, numbers: &Numbers) -> Buffer {
         if let Some(picks) = self.picks {
-            return simd::gather(&all[skipped..], picks);
+            let mut picked = Buffer::stale(picks.len());
+            numbers.pick(self.span.start, picks, &mut picked);
+            return picked;
         }
-        all.truncate(len);
-        all.drain(..skipped);
-        all
+        let skipped = self.span.start % BLOCK;
+        let end = skipped + self.span.len();
+        let mut blocks = Buffer::stale(end.next_multiple_of(BLOCK));
+        numbers.unpack(self.span.start / BLOCK, &mut blocks);
+        blocks.keep(skipped..end)
     }
 }

@@ -83,7 +83,7 @@ impl Scanner<'_> {
             self.scan_window(Window { shard, start: 0, end: 1, spans_shards: per_key }, emit)?;
         }
         let end_of_keys = (table.last_code(table.key(), shard) + 1).next_multiple_of(64);
-        let mut start = 1;
+        let mut start = table.next_key(shard, 1);
         while start < end_of_keys {
             let best = match &self.output {
                 _ if per_key => PER_KEY_WINDOW,
@@ -93,7 +93,7 @@ impl Scanner<'_> {
             let size = 1_u32 << best.ilog2();
             let end = (start - start % size).saturating_add(size).min(end_of_keys);
             self.scan_window(Window { shard, start, end, spans_shards: false }, emit)?;
-            start = end;
+            start = table.next_key(shard, end);
         }
         Ok(())
     }
@@ -128,6 +128,10 @@ impl Scanner<'_> {
     pub fn finish(&mut self, emit: Emit) -> Result<()> {
         let Output::Partials(aggregator) = &mut self.output else { return Ok(()) };
         aggregator.take_arrays(|arrays, rows| emit(record_batch(&self.schema, arrays, rows)?))
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
     }
 
     pub fn progress(&self) -> Progress {

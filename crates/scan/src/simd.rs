@@ -1,40 +1,90 @@
 //! The inner loops that gain from vector instructions, which are picked at run time.
 
+use arrow::buffer::BooleanBuffer;
+use headcount_segment::in_eights;
 use multiversion::multiversion;
 
-/// The places of the numbers that are in `low..=high`.
-#[multiversion(targets("x86_64+avx2+bmi1+popcnt"))]
-pub(crate) fn places_between(numbers: &[u32], low: u32, high: u32) -> Vec<u32> {
-    let Some(width) = high.checked_sub(low) else { return Vec::new() };
-    let inside = |number: u32| number.wrapping_sub(low) <= width;
-    let (chunks, rest) = numbers.as_chunks::<32>();
-    let mut places = vec![0; numbers.len() + 4];
-    let mut kept = 0;
-    for (chunk, start) in chunks.iter().zip((0_u32..).step_by(32)) {
-        let mut mask = 0_u32;
-        for (bit, &number) in chunk.iter().enumerate() {
-            mask |= if inside(number) { 1 << bit } else { 0 };
+use crate::{buffer::BATCH, rows::Ids};
+
+/// Adds to `places` those of the numbers that are in `low..=high`, counting from `first`.
+pub(crate) fn places_between(
+    numbers: &[u32],
+    (low, high): (u32, u32),
+    first: u32,
+    places: &mut Vec<u32>,
+) {
+    let Some(width) = high.checked_sub(low) else { return };
+    for (numbers, first) in numbers.chunks(BATCH).zip((first..).step_by(BATCH)) {
+        let mut masks = [0; BATCH / 64];
+        let done = vector_masks(numbers.as_chunks().0, low, width, &mut masks);
+        for (place, number) in numbers.iter().enumerate().skip(done * 64) {
+            masks[place / 64] |= u64::from(number.wrapping_sub(low) <= width) << (place % 64);
         }
-        let mut next = kept;
-        kept += mask.count_ones() as usize;
-        // Four at a time, wanted or not: the loop then nearly always runs once, as predicted.
-        loop {
-            for place in &mut places[next..next + 4] {
-                *place = start + mask.trailing_zeros();
-                mask &= mask.wrapping_sub(1);
+        places_of_ones(&masks[..numbers.len().div_ceil(64)], first, places);
+    }
+}
+
+/// Sets a bit for each number within `width` above `low`, and returns how many masks it made.
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code, reason = "the compiler finds no `movemask`, and is three times slower")]
+fn vector_masks(numbers: &[[u32; 64]], low: u32, width: u32, masks: &mut [u64]) -> usize {
+    use std::arch::x86_64::*;
+
+    #[target_feature(enable = "avx2")]
+    fn avx2(numbers: &[[u32; 64]], low: u32, width: u32, masks: &mut [u64]) -> usize {
+        // With the top bit flipped, a signed comparison orders unsigned numbers.
+        let flipped = |number: u32| _mm256_set1_epi32((number ^ 1 << 31) as i32);
+        let (low, width) = (flipped(low), flipped(width));
+        for (mask, numbers) in masks.iter_mut().zip(numbers) {
+            let mut outside = 0;
+            for (index, &eight) in numbers.as_chunks::<8>().0.iter().enumerate() {
+                let above = _mm256_cmpgt_epi32(_mm256_sub_epi32(bytemuck::cast(eight), low), width);
+                outside |= (_mm256_movemask_ps(_mm256_castsi256_ps(above)) as u64) << (index * 8);
             }
-            next += 4;
-            if mask == 0 {
+            *mask = !outside;
+        }
+        numbers.len()
+    }
+
+    // SAFETY: `avx2` needs only that the processor has AVX2, which is checked here.
+    if is_x86_feature_detected!("avx2") { unsafe { avx2(numbers, low, width, masks) } } else { 0 }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn vector_masks(_: &[[u32; 64]], _: u32, _: u32, _: &mut [u64]) -> usize {
+    0
+}
+
+/// Adds to `places` those of the set bits, counting from `first`.
+#[multiversion(targets("x86_64+avx2+bmi1+popcnt"))]
+pub(crate) fn places_of_ones(words: &[u64], first: u32, places: &mut Vec<u32>) {
+    let count: usize = words.iter().map(|word| word.count_ones() as usize).sum();
+    let mut kept = places.len();
+    places.resize(kept + count + 8, 0);
+    let room = &mut places[..];
+    // Several at a time, wanted or not: the loop then nearly always runs once, as predicted.
+    let step = if count < words.len() { 2 } else { 8 };
+    for (index, &word) in words.iter().enumerate() {
+        let (mut word, mut next, start) = (word, kept, first.wrapping_add(index as u32 * 64));
+        kept += word.count_ones() as usize;
+        let mut take = |place: &mut u32| {
+            *place = start.wrapping_add(word.trailing_zeros());
+            word &= word.wrapping_sub(1);
+        };
+        loop {
+            let eight = &mut room[next..next + 8];
+            if step == 2 {
+                eight[..2].iter_mut().for_each(&mut take)
+            } else {
+                eight.iter_mut().for_each(&mut take)
+            }
+            next += step;
+            if next >= kept {
                 break;
             }
         }
     }
-    for (&number, place) in rest.iter().zip(chunks.len() as u32 * 32..) {
-        places[kept] = place;
-        kept += usize::from(inside(number));
-    }
     places.truncate(kept);
-    places
 }
 
 /// Replaces each number but 0 by `number * factor + addend`, wrapping.
@@ -78,24 +128,36 @@ pub(crate) fn or_into(target: &mut [u64], words: &[u64]) {
     target.iter_mut().zip(words).for_each(|(target, word)| *target |= word);
 }
 
-/// Sets bit `id - base` among each group's `stride` words.
-#[multiversion(targets("x86_64+avx2+bmi2"))]
-pub(crate) fn set_bits(words: &mut [u64], stride: usize, groups: &[u32], ids: &[u32], base: u32) {
-    for (&group, &id) in groups.iter().zip(ids) {
-        let bit = id.wrapping_sub(base) as usize;
-        words[group as usize * stride + bit / 64] |= 1 << (bit % 64);
+#[multiversion(targets("x86_64+avx2"))]
+pub(crate) fn minimum(numbers: &[u32]) -> u32 {
+    numbers.iter().fold(u32::MAX, |least, &number| least.min(number))
+}
+
+/// Adds to each number its `major` times `factor`, and `addend`, wrapping.
+#[multiversion(targets("x86_64+avx2"))]
+pub(crate) fn combine(numbers: &mut [u32], majors: &Ids, factor: u32, addend: u32) {
+    match majors {
+        Ids::Each(majors) => {
+            for (number, major) in numbers.iter_mut().zip(majors.iter()) {
+                *number = number.wrapping_add(major.wrapping_mul(factor)).wrapping_add(addend);
+            }
+        }
+        Ids::Constant(major) => {
+            let addend = addend.wrapping_add(major.wrapping_mul(factor));
+            numbers.iter_mut().for_each(|number| *number = number.wrapping_add(addend));
+        }
     }
 }
 
-/// Calls `each` with the place of every set bit, in order.
-#[inline(always)]
-pub(crate) fn for_each_one(words: &[u64], mut each: impl FnMut(u32)) {
-    for (&word, start) in words.iter().zip((0_u32..).step_by(64)) {
-        let mut word = word;
-        while word != 0 {
-            each(start + word.trailing_zeros());
-            word &= word - 1;
-        }
+#[multiversion(targets("x86_64+avx2+bmi2"))]
+pub(crate) fn set_bits(words: &mut [u64], bits: &[u32]) {
+    in_eights(bits, |_, bit| words[bit as usize / 64] |= 1 << (bit % 64));
+}
+
+/// Replaces each number by the entry of `table` that it names.
+pub(crate) fn look_up<T: Copy + Into<u32>>(table: &[T], numbers: &mut [u32]) {
+    for number in numbers {
+        *number = table[*number as usize].into();
     }
 }
 
@@ -105,37 +167,10 @@ pub(crate) fn gather<T: Copy>(table: &[T], places: &[u32]) -> Vec<T> {
 
 /// The places of the flags that equal `wanted`.
 pub(crate) fn places_of(flags: &[bool], wanted: bool) -> Vec<u32> {
-    let (mut places, mut kept) = (vec![0; flags.len()], 0);
-    for (place, &flag) in flags.iter().enumerate() {
-        places[kept] = place as u32;
-        kept += usize::from(flag == wanted);
-    }
-    places.truncate(kept);
+    let flags = BooleanBuffer::collect_bool(flags.len(), |place| flags[place] == wanted);
+    let mut places = Vec::new();
+    places_of_ones(&flags.bit_chunks().iter_padded().collect::<Vec<_>>(), 0, &mut places);
     places
-}
-
-/// For a counting sort: where each number below `bound` starts, and then where the last ends.
-pub(crate) fn starts(numbers: impl Iterator<Item = u32>, bound: usize) -> Vec<u32> {
-    let mut starts = vec![0_u32; bound + 1];
-    numbers.for_each(|number| starts[number as usize] += 1);
-    let mut total = 0;
-    for start in &mut starts {
-        total += std::mem::replace(start, total);
-    }
-    starts
-}
-
-/// The places of `numbers` in stable order, and where each number starts among them.
-/// Every number less `base` is below `bound`.
-pub fn order_by(numbers: &[u32], base: u32, bound: usize) -> (Vec<u32>, Vec<u32>) {
-    let starts = starts(numbers.iter().map(|number| number - base), bound);
-    let (mut next, mut order) = (starts.clone(), vec![0; numbers.len()]);
-    for (place, number) in numbers.iter().enumerate() {
-        let next = &mut next[(number - base) as usize];
-        order[*next as usize] = place as u32;
-        *next += 1;
-    }
-    (order, starts)
 }
 
 #[cfg(test)]
@@ -144,14 +179,24 @@ mod tests {
 
     use super::*;
 
+    fn near_the_ends() -> impl Strategy<Value = u32> {
+        (0..4_u32, 0..40_u32)
+            .prop_map(|(half, near)| (half << 31).wrapping_add(near).wrapping_sub(20))
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn places_are_those_of_a_plain_filter(numbers in vec(0..9_u32, 0..200), low in 0..9_u32, high in 0..9_u32) {
-            let expected = (0..).zip(&numbers).filter(|(_, n)| (low..=high).contains(n));
-            let expected: Vec<u32> = expected.map(|(place, _)| place).collect();
-            prop_assert_eq!(places_between(&numbers, low, high), expected);
+        fn places_are_those_of_a_plain_filter(
+            numbers in vec(near_the_ends(), 0..2500),
+            (low, high) in (near_the_ends(), near_the_ends()),
+        ) {
+            let expected = (7..).zip(&numbers).filter(|(_, n)| (low..=high).contains(n));
+            let expected: Vec<u32> = [1].into_iter().chain(expected.map(|(place, _)| place)).collect();
+            let mut places = vec![1];
+            places_between(&numbers, (low, high), 7, &mut places);
+            prop_assert_eq!(places, expected);
         }
 
         #[test]

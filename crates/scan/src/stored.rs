@@ -7,6 +7,7 @@ use headcount_segment::{Column, ColumnLayout, Integers, KeySet, Physical, Segmen
 
 use crate::{
     Result, ScanError, TableColumn, TableReader,
+    buffer::Buffer,
     expr::Grid,
     rows::{IdRange, Ids, Rows},
     simd,
@@ -19,6 +20,8 @@ pub(crate) struct StoredShard<'a> {
     /// Each segment's place in the shard.
     places: Vec<usize>,
     layouts: Vec<&'a SegmentLayout>,
+    /// For each of all the shard's segments, each input's layout.
+    column_layouts: Vec<Option<&'a ColumnLayout>>,
     columns: Vec<OnceCell<Vec<Option<Arc<Column>>>>>,
     key_sets: OnceCell<Vec<Option<Arc<KeySet>>>>,
 }
@@ -31,12 +34,18 @@ impl<'a> StoredShard<'a> {
         inputs: &Arc<[TableColumn]>,
         mut wanted: impl FnMut(Segment) -> bool,
     ) -> (Self, usize) {
+        let layouts = table.segments(shard);
+        let of_inputs = |layout: &&'a SegmentLayout| {
+            let layout = *layout;
+            inputs.iter().map(|input| layout.column(input.id))
+        };
         let mut this = Self {
             table,
             shard,
             inputs: inputs.clone(),
-            places: Vec::new(),
-            layouts: table.segments(shard),
+            places: (0..layouts.len()).collect(),
+            column_layouts: layouts.iter().flat_map(of_inputs).collect(),
+            layouts,
             columns: vec![OnceCell::new(); inputs.len()],
             key_sets: OnceCell::new(),
         };
@@ -63,12 +72,17 @@ impl<'r> Segment<'r> {
         self.shard.layouts[self.index].rows as usize
     }
 
+    /// Its place among the table's segments of its shard.
+    pub fn place(self) -> usize {
+        self.shard.places[self.index]
+    }
+
     pub fn data_type(self, column: usize) -> &'r DataType {
         &self.shard.inputs[column].data_type
     }
 
     fn layout(self, column: usize) -> Option<&'r ColumnLayout> {
-        self.shard.layouts[self.index].column(self.shard.inputs[column].id)
+        self.shard.column_layouts[self.shard.places[self.index] * self.shard.inputs.len() + column]
     }
 
     pub fn nulls(self, column: usize) -> usize {
@@ -152,7 +166,7 @@ impl<'r> Segment<'r> {
         let reach = greatest.abs_diff(least).saturating_add(grid.step);
         if !integers.is_narrow() || reach >= simd::EXACT_NUMERATORS {
             let values = integers.values(|numbers| rows.unpack(numbers));
-            return Ok(Ids::Each(values.iter().map(|n| n.map_or(0, |n| grid.cell(n))).collect()));
+            return Ok(Ids::Each(Buffer::of(values.iter().map(|n| n.map_or(0, |n| grid.cell(n))))));
         }
         let mut numbers = rows.unpack(&integers.numbers);
         if grid.step == 1 {

@@ -6,7 +6,7 @@ use arrow::datatypes::DataType;
 use headcount_segment::{Column, ColumnId, KeySet, Physical, SegmentLayout, Storage};
 use headcount_sketch::DictionaryName;
 
-use crate::Result;
+use crate::{Dimension, Lookup, Projection, Result, ScanError};
 
 #[derive(Clone, Debug)]
 pub struct TableColumn {
@@ -34,6 +34,10 @@ pub trait TableReader {
     fn dictionary_name(&self, column: ColumnId) -> DictionaryName;
     /// The highest code that the column can have in the shard.
     fn last_code(&self, column: ColumnId, shard: u32) -> u32;
+    /// No row of the shard has a key code from `code` up to the one that this gives.
+    fn next_key(&self, _shard: u32, code: u32) -> u32 {
+        code
+    }
     fn decode(&self, column: ColumnId, shard: u32, codes: &[u32]) -> Result<Physical>;
     /// The HLL coupon of every code.
     fn coupons(&self, column: ColumnId, shard: u32) -> Result<Vec<u32>>;
@@ -49,4 +53,9 @@ pub trait Host {
     fn budget(&self) -> usize;
     /// Roughly how many rows the scan will be given.
     fn expected_rows(&self) -> usize;
+
+    /// The right side of a join, which [`Dimension::read`] makes.
+    fn dimension(&self, _rows: &Projection, _lookup: &Lookup) -> Result<Arc<Dimension>> {
+        Err(ScanError::InvalidPlan("this scan can't read another table"))
+    }
 }

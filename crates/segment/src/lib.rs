@@ -1,6 +1,7 @@
 //! Column encodings, dictionaries and the segment format.
 
 mod column;
+mod eights;
 mod error;
 mod integers;
 mod key_set;
@@ -13,6 +14,7 @@ mod values;
 mod writer;
 
 pub use column::Column;
+pub use eights::{counting_sort, in_eights, order_by};
 pub use error::FormatError;
 pub use integers::{Integers, Scale};
 pub use key_set::KeySet;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow::{
     array::{
         Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Decimal128Array, Int64Array,
-        StringArray, make_array, new_null_array,
+        StringArray, UInt32Array, make_array, new_null_array,
     },
-    compute::{CastOptions, cast_with_options},
+    compute::{CastOptions, cast_with_options, take},
     datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, UInt64Type},
     error::ArrowError,
     row::{RowConverter, SortField},
@@ -42,6 +42,8 @@ impl Physical {
         use DataType::*;
         let data_type = array.data_type();
         Ok(match data_type {
+            Int64 => Self::Ints(array.as_primitive().clone()),
+            Binary => Self::Bytes(array.as_binary().clone()),
             Dictionary(_, values) => return Self::of(&cast(array, values)?),
             UInt64 => Self::Ints(array.as_primitive::<UInt64Type>().unary(|n| n as i64 ^ i64::MIN)),
             Float16 | Float32 | Float64 => {
@@ -59,7 +61,7 @@ impl Physical {
                 Self::Ints(cast(&integers, &Int64)?.as_primitive().clone())
             }
             Utf8 => Self::Bytes(array.as_string::<i32>().clone().into()),
-            Null | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => {
+            Null | LargeUtf8 | Utf8View | LargeBinary | BinaryView => {
                 Self::Bytes(cast(array, &Binary)?.as_binary().clone())
             }
             _ => {
@@ -114,6 +116,11 @@ impl Physical {
         } else {
             Self::Bytes(values.map(|value| value?.bytes()).collect())
         }
+    }
+
+    /// The values at `places`.
+    pub fn take(&self, places: &UInt32Array) -> Result<Self, ArrowError> {
+        Self::of(&take(self.as_array(), places, None)?)
     }
 
     pub fn as_array(&self) -> &dyn Array {

@@ -1,6 +1,10 @@
 //! Physical values, one at a time and in lists.
 
+use std::hint::black_box;
+
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Physical;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value<'a> {
@@ -90,12 +94,46 @@ impl Values {
         }
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Value<'_>> {
-        (0..self.len()).map(|index| self.get(index))
+    /// Makes room for `more` values like those it has. Dictionaries are too large to double.
+    pub(crate) fn reserve(&mut self, more: usize) {
+        fn reserve<T>(list: &mut Vec<T>, more: usize) {
+            if list.capacity() - list.len() < more {
+                list.reserve_exact(more.max(list.len() / 4));
+            }
+        }
+        if let Some(bytes) = &mut self.bytes {
+            let usual = bytes.len().div_ceil(self.words.len().max(1)).min(256);
+            reserve(bytes, usual * more);
+        }
+        reserve(&mut self.words, more);
     }
 
-    pub fn to_physical(&self) -> crate::Physical {
-        crate::Physical::collect(self.holds_integers(), self.iter().map(Some))
+    /// Brings the values at `indexes` into the CPU's cache, all at once.
+    pub(crate) fn fetch(&self, indexes: &[u32]) {
+        let words = || indexes.iter().map(|&index| (index as usize, self.words[index as usize]));
+        black_box(words().fold(0, |any, (_, word)| any | word));
+        let Some(bytes) = &self.bytes else { return };
+        let byte = |place: i64| bytes.get(place as usize).copied().unwrap_or(0);
+        let ends =
+            |(index, end): (usize, i64)| byte(self.words[index.saturating_sub(1)]) | byte(end - 1);
+        black_box(words().map(ends).fold(0, |any, byte| any | byte));
+    }
+
+    /// Adds the values of `from` at `places`, none of which is NULL.
+    pub fn extend(&mut self, from: &Physical, places: &[u32]) {
+        match from {
+            Physical::Ints(ints) if self.holds_integers() => {
+                self.words.extend(places.iter().map(|&place| ints.values()[place as usize]));
+            }
+            _ => places
+                .iter()
+                .filter_map(|&place| from.get(place as usize))
+                .for_each(|v| self.push(v)),
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Value<'_>> {
+        (0..self.len()).map(|index| self.get(index))
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -56,7 +56,17 @@ proptest! {
     #[test]
     fn a_column_reads_back_as_written(values in columns()) {
         let column = Column::read(&chunk(&values), values.len()).unwrap();
-        prop_assert_eq!(column.to_physical(values.len()), values);
+        prop_assert_eq!(&column.to_physical(values.len()), &values);
+        let Column::Integers(integers) = column else { return Ok(()) };
+        for step in [1, 5, 40] {
+            let picks: Vec<u32> = (3..values.len() as u32).step_by(step).map(|row| row - 3).collect();
+            let picked = integers.values(|numbers| {
+                let mut out = vec![0; picks.len()];
+                numbers.pick(3, &picks, &mut out);
+                out
+            });
+            prop_assert!(Physical::Ints(picked).iter().eq(values.iter().skip(3).step_by(step)));
+        }
     }
 
     #[test]

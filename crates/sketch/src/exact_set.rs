@@ -153,7 +153,7 @@ impl ExactSet {
                 AndNot => *ours -= theirs,
             },
             (Members::Listed(ours), _) if operation == Or => {
-                other.values().into_iter().flatten().for_each(|value| _ = ours.insert(value));
+                ours.insert_all(other.values().into_iter().flatten().map(Some));
             }
             _ => {
                 let in_other = |&value: &Value| other.contains(value) == Some(true);
@@ -248,6 +248,6 @@ fn lie_close(ints: impl Iterator<Item = i64>) -> bool {
 
 fn listed<'a>(integers: bool, values: impl Iterator<Item = Value<'a>>) -> ValueSet {
     let mut set = ValueSet::new(integers);
-    values.for_each(|value| _ = set.insert(value));
+    set.insert_all(values.map(Some));
     set
 }

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use headcount_segment::in_eights;
+
 use crate::SketchError;
 
 pub const DEFAULT_LG_K: u8 = 14;
@@ -42,6 +44,24 @@ impl Hll {
         }
     }
 
+    pub fn insert_all(&mut self, mut coupons: &[u32]) {
+        while let (State::Coupons(_), Some((&first, rest))) = (&self.state, coupons.split_first()) {
+            self.insert_sparse(first);
+            coupons = rest;
+        }
+        if let State::Registers(registers) = &mut self.state {
+            let registers = &mut registers[..];
+            in_eights(coupons, |_, coupon| raise(registers, coupon));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match &self.state {
+            State::Coupons(coupons) => coupons.is_empty(),
+            State::Registers(registers) => registers.iter().all(|&rank| rank == 0),
+        }
+    }
+
     fn insert_sparse(&mut self, coupon: u32) {
         let State::Coupons(coupons) = &mut self.state else { return };
         if coupon != 0 {
@@ -62,7 +82,7 @@ impl Hll {
             self.merge(&finer);
         }
         match &other.state {
-            State::Coupons(coupons) => coupons.iter().for_each(|&coupon| self.insert(coupon)),
+            State::Coupons(coupons) => self.insert_all(coupons),
             State::Registers(theirs) => {
                 let ours = self.registers();
                 for theirs in theirs.chunks(ours.len()) {

@@ -3,10 +3,12 @@
 mod coupon;
 mod error;
 mod exact_set;
+mod growing_set;
 mod hll;
 mod hll_image;
 
 pub use coupon::coupons;
 pub use error::SketchError;
 pub use exact_set::{DictionaryName, ExactSet, Members, SetOperation, integer_to_bit};
+pub use growing_set::GrowingSet;
 pub use hll::{DEFAULT_LG_K, Hll, LG_K_RANGE};

@@ -56,6 +56,7 @@ impl Audience {
             "/metrics"
             | "/headcount.v1.Headcount/Describe"
             | "/headcount.v1.Headcount/Query"
+            | "/headcount.v1.Headcount/Watch"
             | "/headcount.v1.Headcount/GetTable"
             | "/headcount.v1.Headcount/Status" => Self::Readers,
             _ if path.starts_with("/grpc.health.v1.Health/") => Self::Anyone,
@@ -116,7 +117,7 @@ fn decide(transport: &Transport, request: &Request) -> Result<Access, Status> {
             access()?.require_write()?;
             // The handshake has already checked any certificate against the authority.
             let tls = request.extensions().get::<TlsConnectInfo<TcpConnectInfo>>();
-            if tls.is_some_and(|tls| tls.peer_certs().is_none()) {
+            if transport.tls.has_identity() && tls.and_then(TlsConnectInfo::peer_certs).is_none() {
                 let reason = "only a node with a certificate from --tls-ca may call this";
                 return Err(Status::permission_denied(reason));
             }

@@ -1,5 +1,6 @@
 //! How Headcount's processes listen and connect: HTTP/2 settings, TLS and tokens.
 
+mod acceptor;
 mod guard;
 mod in_process;
 mod meter;
@@ -39,6 +40,8 @@ pub enum TransportError {
     Token,
     #[error("the TLS certificate, key or authority is not usable: {}", root_cause(.0))]
     Tls(tonic::transport::Error),
+    #[error("cannot use the certificate {}, with its key and authority: {cause}", path.display())]
+    Identity { path: PathBuf, cause: Box<dyn std::error::Error + Send + Sync> },
     #[error("the server stopped: {}", root_cause(.0))]
     Serve(tonic::transport::Error),
 }
@@ -111,22 +114,6 @@ impl Transport {
         let service = pages::beside(routes)
             .layer(axum::middleware::from_fn_with_state(self.clone(), guard::admit))
             .layer(axum::middleware::from_fn(meter::measure));
-        self.server()?
-            .serve_with_incoming_shutdown(
-                service,
-                TcpIncoming::from(listener).with_nodelay(Some(true)),
-                shutdown,
-            )
-            .await
-            .map_err(TransportError::Serve)
-    }
-
-    /// Fails if the TLS files would stop [`Self::serve`] from starting.
-    pub fn check(&self) -> Result<(), TransportError> {
-        self.server().map(drop)
-    }
-
-    fn server(&self) -> Result<Server, TransportError> {
         let server = Server::builder()
             .accept_http1(true)
             .initial_stream_window_size(STREAM_WINDOW)
@@ -134,10 +121,15 @@ impl Transport {
             .max_frame_size(FRAME_BYTES)
             .http2_keepalive_interval(Some(PING_INTERVAL))
             .http2_keepalive_timeout(Some(CLIENT_PING_TIMEOUT));
-        match self.tls.server() {
-            Some(tls) => server.tls_config(tls).map_err(TransportError::Tls),
-            None => Ok(server),
-        }
+        let connections = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let served = match self.tls.acceptor.clone() {
+            Some(acceptor) => {
+                let connections = acceptor.secure(connections);
+                server.serve_with_incoming_shutdown(service, connections, shutdown).await
+            }
+            None => server.serve_with_incoming_shutdown(service, connections, shutdown).await,
+        };
+        served.map_err(TransportError::Serve)
     }
 }
 

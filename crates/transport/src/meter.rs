@@ -10,7 +10,10 @@ use tonic::Code;
 
 use crate::guard::is_grpc;
 
-const METHODS: [&str; 7] = ["Query", "Load", "GetTable", "Status", "Scan", "Encode", "Compact"];
+const METHODS: [&str; 12] = [
+    "Query", "Describe", "Load", "Append", "Watch", "GetTable", "Status", "Backup", "Verify",
+    "Scan", "Encode", "Compact",
+];
 
 /// The names of the gRPC codes, by number.
 const CODES: [&str; 17] = [

@@ -2,15 +2,16 @@
 
 use std::{fmt, fs, path::Path};
 
-use tonic::transport::{Certificate, ClientTlsConfig, Identity, ServerTlsConfig};
+use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
-use crate::{CONNECT_TIMEOUT, TransportError};
+use crate::{CONNECT_TIMEOUT, TransportError, acceptor::Acceptor};
 
 /// One certificate serves a node both as a server and as a client of other nodes.
 #[derive(Clone, Default)]
 pub struct Tls {
     identity: Option<Identity>,
     authority: Option<Certificate>,
+    pub(crate) acceptor: Option<Acceptor>,
 }
 
 impl Tls {
@@ -24,14 +25,17 @@ impl Tls {
         let read = |path: &Path| {
             fs::read(path).map_err(|cause| TransportError::Read { path: path.into(), cause })
         };
-        let identity = match identity {
-            Some((certificate, key)) => Some(Identity::from_pem(read(certificate)?, read(key)?)),
-            None => None,
-        };
-        Ok(Self {
-            identity,
-            authority: authority.map(read).transpose()?.map(Certificate::from_pem),
-        })
+        let authority = authority.map(read).transpose()?;
+        let mut tls = Self::default();
+        if let Some((certificate_path, key_path)) = identity {
+            let (certificate, key) = (read(certificate_path)?, read(key_path)?);
+            let acceptor = Acceptor::new(&certificate, &key, authority.as_deref());
+            let unusable =
+                |cause| TransportError::Identity { path: certificate_path.into(), cause };
+            tls.acceptor = Some(acceptor.map_err(unusable)?);
+            tls.identity = Some(Identity::from_pem(certificate, key));
+        }
+        Ok(Self { authority: authority.map(Certificate::from_pem), ..tls })
     }
 
     /// Whether a server with these settings speaks TLS.
@@ -51,16 +55,6 @@ impl Tls {
             None => config.with_native_roots(),
         };
         self.identity.iter().cloned().fold(config, ClientTlsConfig::identity)
-    }
-
-    /// A certificate is optional in the handshake, because users need none. The guard demands one
-    /// for the services that only nodes call.
-    pub(crate) fn server(&self) -> Option<ServerTlsConfig> {
-        let config = ServerTlsConfig::new()
-            .identity(self.identity.clone()?)
-            .client_auth_optional(true)
-            .timeout(CONNECT_TIMEOUT);
-        Some(self.authority.iter().cloned().fold(config, ServerTlsConfig::client_ca_root))
     }
 }
 

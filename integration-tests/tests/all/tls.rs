@@ -59,6 +59,15 @@ fn serve_needs_a_certificate_only_for_its_own_name() {
     count_over_tls(&sandbox, &url);
     sandbox.run(&["status"]).succeeds();
 
+    let http1 = ["s_client", "-connect", server.address(), "-alpn", "http/1.1", "-quiet"];
+    let mut probe = sandbox.isolate(program("openssl"), &http1);
+    let request = "GET /readyz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
+    probe.stdin(std::fs::File::open(sandbox.write("request", request)).unwrap());
+    assert!(Process::spawn(probe).finish().stdout.starts_with("HTTP/1.1 200"));
+
+    let mismatched = ["serve", "--tls-cert=ours.crt", "--tls-key=theirs.key"];
+    assert!(sandbox.run(&mismatched).fails().contains("cannot use the certificate ours.crt"));
+
     let distrustful = sandbox.run(&["status", "--server", &url, "--tls-ca=theirs-ca.crt"]).fails();
     assert!(distrustful.contains("certificate"), "{distrustful}");
     sandbox.run(&["status", "--server", &url.replace("https", "http")]).fails();

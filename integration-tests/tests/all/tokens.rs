@@ -59,7 +59,7 @@ fn every_rpc_of_both_roles_gets_the_right_refusals() {
 
     let ours = rpcs(headcount_proto::DESCRIPTORS);
     assert!(ours.iter().any(|path| path.ends_with("Worker/Scan")));
-    let reads = ["Query", "Describe", "GetTable", "Status"]
+    let reads = ["Query", "Describe", "Watch", "GetTable", "Status"]
         .map(|rpc| format!("/headcount.v1.Headcount/{rpc}"));
     for url in [coordinator.url(), worker.url()] {
         let refusals = |path: &str| {

@@ -3,14 +3,18 @@
 //! They are scattered by hash part as they arrive and looked up a part at a time, so that the
 //! index being searched stays in the CPU's cache.
 
-use arrow::array::{Array, AsArray};
+use arrow::{
+    array::{Array, AsArray},
+    datatypes::{DataType, UInt32Type},
+};
 use headcount_cache::{Cache, DictionaryPart, PARTS};
 use headcount_catalog::{Column, DictionaryId, Table};
-use headcount_segment::{ColumnId, Physical, Value, ValueSet, Values};
+use headcount_segment::{ColumnId, Physical, Value, ValueSet, Values, cast, in_eights, order_by};
 
 use crate::{
     cores::Job,
     error::{Result, WorkerError},
+    segments::gather,
 };
 
 /// Repeats are dropped on arrival while the distinct values fit in the CPU's cache.
@@ -34,6 +38,8 @@ pub(super) struct Candidates {
 struct Part {
     values: Values,
     numbers: Vec<u32>,
+    /// The shard of each candidate's first row.
+    shards: Vec<u16>,
     /// The values that the dictionary lacked at `last_code`.
     missing: ValueSet,
     last_code: u32,
@@ -60,6 +66,7 @@ impl Candidates {
         let part = |_| Part {
             values: Values::new(integers),
             numbers: Vec::new(),
+            shards: Vec::new(),
             missing: ValueSet::new(integers),
             last_code: 0,
             waiting: Vec::new(),
@@ -70,42 +77,63 @@ impl Candidates {
         Self { column: column.id, integers, remembered, parts, part_of: vec![0], codes: Vec::new() }
     }
 
-    /// Each row's candidate.
-    pub fn add(&mut self, array: &dyn Array) -> Result<Vec<u32>> {
-        self.remembered.take_if(|remembered| remembered.len() > MOST_REMEMBERED);
+    /// Each row's candidate. `shards` has each row's shard, if that is known.
+    pub fn add(&mut self, array: &dyn Array, shards: &[u32]) -> Result<Vec<u32>> {
         let Some(encoded) = array.as_any_dictionary_opt().filter(|e| !e.values().is_empty()) else {
-            return Ok(Physical::of(array)?.iter().map(|value| self.number(value)).collect());
+            return Ok(self.add_values(&Physical::of(array)?, shards));
         };
         // What the file has already made distinct is looked at once, and only if a row uses it.
-        let values = Physical::of(encoded.values())?;
-        let mut numbers = vec![u32::MAX; values.len()];
-        let nulls = encoded.keys().nulls();
-        let number = |(row, entry): (usize, usize)| {
-            if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                return 0;
-            }
-            if numbers[entry] == u32::MAX {
-                numbers[entry] = self.number(values.get(entry));
-            }
-            numbers[entry]
+        let (keys, null) =
+            (cast(encoded.keys(), &DataType::UInt32)?, encoded.values().len() as u32);
+        let keys = keys.as_primitive::<UInt32Type>();
+        let mut entries = match keys.nulls() {
+            Some(_) => keys.iter().map(|entry| entry.unwrap_or(null)).collect(),
+            None => keys.values().to_vec(),
         };
-        Ok(encoded.normalized_keys().into_iter().enumerate().map(number).collect())
+        let mut used = vec![false; null as usize + 1];
+        let flags = &mut used[..];
+        in_eights(&entries, |_, entry| flags[entry as usize] = true);
+        let used = (0..null).map(|entry| used[entry as usize].then_some(entry)).chain([None]);
+        let numbers = self.add_values(&Physical::of(encoded.values())?.take(&used.collect())?, &[]);
+        entries.iter_mut().for_each(|entry| *entry = numbers[*entry as usize]);
+        Ok(entries)
     }
 
-    #[inline(always)]
-    fn number(&mut self, value: Option<Value>) -> u32 {
-        let Some(value) = value else { return 0 };
-        let next = self.part_of.len() as u32;
-        let number =
-            self.remembered.as_mut().map_or(next, |remembered| remembered.insert(value) + 1);
-        if number == next {
-            let part = value.part(self.parts.len() as u32);
-            self.part_of.push(part as u16);
-            let part = &mut self.parts[part as usize];
-            part.values.push(value);
-            part.numbers.push(number);
+    fn add_values(&mut self, values: &Physical, shards: &[u32]) -> Vec<u32> {
+        self.remembered.take_if(|remembered| remembered.len() > MOST_REMEMBERED);
+        let first = self.part_of.len() as u32;
+        let (mut fresh, mut last) = (Vec::new(), first - 1);
+        let numbers = match &mut self.remembered {
+            Some(remembered) => remembered.insert_all(values.iter()),
+            None => (values.iter().map(|value| {
+                value.map_or(0, |_| {
+                    last += 1;
+                    last
+                })
+            }))
+            .collect(),
+        };
+        for (row, &number) in (0..).zip(&numbers) {
+            if number == first + fresh.len() as u32 {
+                fresh.push(row);
+            }
         }
-        number
+
+        let parts = self.parts.len() as u32;
+        let part = |&row: &u32| values.get(row as usize).map_or(0, |value| value.part(parts));
+        let part_of: Vec<u32> = fresh.iter().map(part).collect();
+        let (order, starts) = order_by(&part_of, 0, parts as usize);
+        for (part, ends) in self.parts.iter_mut().zip(starts.windows(2)) {
+            let order = &order[ends[0] as usize..ends[1] as usize];
+            let rows = gather(&fresh, order);
+            part.values.extend(values, &rows);
+            part.numbers.extend(order.iter().map(|place| first + place));
+            part.shards.extend(
+                rows.iter().map(|&row| shards.get(row as usize).map_or(0, |&shard| shard as u16)),
+            );
+        }
+        self.part_of.extend(part_of.iter().map(|&part| part as u16));
+        numbers
     }
 
     /// Finds the codes that `table` has.
@@ -120,18 +148,30 @@ impl Candidates {
             let named =
                 DictionaryPart { table: table.id, column, part: index, dictionary: &dictionary };
             let codes = cache.with_index(named, integers, |index| index.codes(&values))?;
-            for place in (0..codes.len()).filter(|&place| codes[place] == 0) {
-                part.waiting.push((numbers[place], part.missing.insert(values.get(place))));
-            }
+            // An ID that goes with the key then gets codes in the key's order, and counting it
+            // touches few cache lines.
+            let missing: Vec<u32> =
+                (0..).zip(&codes).filter(|(_, code)| **code == 0).map(|(place, _)| place).collect();
+            let shards = std::mem::take(&mut part.shards);
+            let shards: Vec<u32> =
+                missing.iter().map(|&place| shards[place as usize].into()).collect();
+            let missing = gather(&missing, &order_by(&shards, 0, table.shards.len()).0);
+            part.missing.reserve(missing.len());
+            let places = part
+                .missing
+                .insert_all(missing.iter().map(|&place| Some(values.get(place as usize))));
+            part.waiting = missing
+                .iter()
+                .zip(places)
+                .map(|(&at, place)| (numbers[at as usize], place - 1))
+                .collect();
             (part.last_code, part.found) = (dictionary.last_code, vec![0; part.missing.len()]);
             Ok::<_, WorkerError>((numbers, codes))
         })?;
         self.codes = vec![0; self.part_of.len()];
         for (numbers, codes) in found {
-            numbers
-                .iter()
-                .zip(codes)
-                .for_each(|(&number, code)| self.codes[number as usize] = code);
+            let all = &mut self.codes[..];
+            in_eights(&numbers, |place, number| all[number as usize] = codes[place]);
         }
         Ok(())
     }
@@ -152,11 +192,11 @@ impl Candidates {
             let dictionary = table.dictionary(id);
             let named =
                 DictionaryPart { table: table.id, column, part: index, dictionary: &dictionary };
-            cache.for_each_value(named, part.last_code, |value, code| {
-                part.missing
-                    .find(value)
-                    .into_iter()
-                    .for_each(|place| part.found[place as usize] = code);
+            cache.for_each_chunk(named, part.last_code, |values, codes| {
+                let places = part.missing.find_all(values.iter()).into_iter().zip(codes);
+                places
+                    .filter(|(place, _)| *place > 0)
+                    .for_each(|(place, &code)| part.found[place as usize - 1] = code);
             })?;
             part.last_code = dictionary.last_code;
             part.first_proposed =

@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, UInt32Array};
 use headcount_catalog::{Column, Table};
-use headcount_segment::{ColumnId, ColumnRows, Physical, Storage};
+use headcount_segment::{ColumnId, ColumnRows, Physical, Storage, order_by};
 
 use super::candidates::Candidates;
 use crate::{
@@ -57,44 +57,38 @@ impl Part {
 
     /// Takes one array for each column, of that column's type or a dictionary of it.
     pub fn add(&mut self, table: &Table, arrays: &[ArrayRef], job: &Job) -> Result<()> {
-        let rows = job.map(self.columns.iter_mut().zip(arrays), |(column, array)| {
-            Ok::<_, WorkerError>(match &mut column.candidates {
-                Some(candidates) => ColumnRows::Codes(candidates.add(array)?),
-                None => ColumnRows::Plain(Physical::of(array)?),
-            })
-        })?;
-        for (column, rows) in self.columns.iter().zip(&rows) {
-            if let (Some(calendar), ColumnRows::Plain(Physical::Ints(times))) =
-                (&mut self.calendar, rows)
-                && Some(column.id) == table.time
-            {
-                calendar.count(times);
-            }
-        }
-        let ColumnRows::Codes(keys) = &rows[self.key] else {
-            return Err(WorkerError::Protocol("the key has no dictionary"));
-        };
-        let order = self.order_by_shard(keys);
-        job.map(self.columns.iter_mut().zip(&rows), |(column, rows)| {
-            pick(rows, &order).map(|rows| column.batches.push(rows))
-        })?;
-        Ok(())
-    }
-
-    fn order_by_shard(&mut self, keys: &[u32]) -> UInt32Array {
-        let part_of = self.columns[self.key].candidates.as_ref().map_or(&[][..], |c| &c.part_of);
+        let core = job.core();
+        let candidates = self.columns[self.key].candidates.as_mut();
+        let candidates = candidates.ok_or(WorkerError::Protocol("the key has no dictionary"))?;
+        let keys = candidates.add(&arrays[self.key], &[])?;
         let shard = |&key: &u32| {
             self.null_keys += usize::from(key == 0);
-            if key == 0 {
-                (self.null_keys / NULL_KEY_RUN % self.shards) as u32
-            } else {
-                part_of[key as usize].into()
+            match key {
+                0 => (self.null_keys / NULL_KEY_RUN % self.shards) as u32,
+                _ => candidates.part_of[key as usize].into(),
             }
         };
         let shards: Vec<u32> = keys.iter().map(shard).collect();
-        let (order, starts) = headcount_scan::order_by(&shards, 0, self.shards);
+        let (order, starts) = order_by(&shards, 0, self.shards);
         self.batches.push(starts);
-        order.into()
+        if let (Some(calendar), Some(time)) =
+            (&mut self.calendar, self.columns.iter().position(|c| Some(c.id) == table.time))
+            && let Physical::Ints(times) = Physical::of(&arrays[time])?
+        {
+            calendar.count(&times);
+        }
+        drop(core);
+
+        let (order, keys) = (UInt32Array::from(order), ColumnRows::Codes(keys));
+        job.map(self.columns.iter_mut().zip(arrays), |(column, array)| {
+            let rows = match &mut column.candidates {
+                _ if column.id == table.key => &keys,
+                Some(candidates) => &ColumnRows::Codes(candidates.add(array, &shards)?),
+                None => &ColumnRows::Plain(Physical::of(array)?),
+            };
+            pick(rows, &order).map(|rows| column.batches.push(rows))
+        })?;
+        Ok(())
     }
 
     pub fn dictionaries(&mut self) -> impl Iterator<Item = &mut Candidates> {

@@ -33,10 +33,8 @@ pub(super) fn choose<'a>(
 
     let (mut distinct, mut sampled) = (ValueSet::new(integers), 0);
     for array in arrays {
-        for value in Physical::of(array)?.iter().flatten() {
-            distinct.insert(value);
-            sampled += 1;
-        }
+        distinct.insert_all(Physical::of(array)?.iter());
+        sampled += array.len() - array.logical_null_count();
         if sampled >= MOST_SAMPLED
             || sampled >= TELLING_SAMPLE && !integers && distinct.len() < sampled / 2
         {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_stream::try_stream;
 use futures::Stream;
+use headcount_catalog::Version;
 use headcount_metrics::METRICS;
 use headcount_plan::Fragment;
 use headcount_proto::{
@@ -18,6 +19,7 @@ use headcount_proto::{
 use headcount_scan::Progress;
 use tokio::{sync::mpsc, task::JoinSet};
 
+pub(crate) use self::reader::Reader;
 use self::{
     merge::Merger,
     thread::{Made, Work},
@@ -85,12 +87,16 @@ pub(crate) fn scan(
 
 async fn prepare(shared: Arc<Shared>, request: ScanRequest) -> Result<Work> {
     let fragment = Fragment::from_bytes(&request.fragment)?;
-    let table = shared.table(fragment.table, request.version).await?;
+    let mut table = shared.table(fragment.table, request.version).await?;
+    if let Some(segments) = &request.segments {
+        table = Arc::new(table.with_segments(postcard::from_bytes::<Vec<_>>(segments)?));
+    }
     let shards = request.shards.iter().map(|&shard| table.shards.get(shard as usize));
     let shards =
         shards.collect::<Option<Vec<_>>>().ok_or(WorkerError::Protocol("no such shard"))?;
     let rows = shards.iter().flat_map(|shard| shard.iter()).map(|s| s.layout.rows as usize).sum();
     Ok(Work {
+        snapshot: shared.log.at(Version(request.version)).await?,
         job: shared.cores.job(),
         session: shared.sessions.get(&fragment.timezone),
         threads: shared.cores.count().min(shards.len()).min(rows / ROWS_PER_THREAD).max(1),

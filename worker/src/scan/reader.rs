@@ -11,7 +11,7 @@ use headcount_sketch::DictionaryName;
 
 use crate::error::{WorkerError, through_kernel};
 
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub table: &'a Table,
     pub cache: &'a Cache,
 }
@@ -84,6 +84,12 @@ impl TableReader for Reader<'_> {
     fn last_code(&self, column: ColumnId, shard: u32) -> u32 {
         let dictionary = self.table.dictionaries.get(&self.table.dictionary_id(column, shard));
         dictionary.map_or(0, |dictionary| dictionary.last_code)
+    }
+
+    fn next_key(&self, shard: u32, code: u32) -> u32 {
+        let keys = self.table.dictionary(self.table.dictionary_id(self.table.key, shard));
+        let next = keys.chunks.get(keys.chunks.partition_point(|it| it.codes().end <= code));
+        next.map_or(u32::MAX, |chunk| chunk.first_code.max(code))
     }
 
     fn decode(&self, column: ColumnId, shard: u32, codes: &[u32]) -> Result<Physical> {

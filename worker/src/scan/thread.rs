@@ -9,14 +9,17 @@ use std::{
 };
 
 use arrow::{array::RecordBatch, compute::concat_batches};
-use headcount_catalog::Table;
+use headcount_catalog::{Snapshot, Table, TableId};
 use headcount_plan::{Fragment, Session, SqlBinder};
-use headcount_scan::{Host, Plan, Progress, Result, ScanError, Scanner, with_scanner};
+use headcount_scan::{
+    Dimension, Host, Lookup, Plan, Progress, Projection, Result, ScanError, Scanner, with_scanner,
+};
 use tokio::sync::mpsc::{Sender, error::TrySendError};
 
 use super::reader::Reader;
 use crate::{
     cores::{Core, Job},
+    error::{WorkerError, through_kernel},
     memory::Hold,
     service::Shared,
 };
@@ -28,6 +31,7 @@ const ROWS_PER_REPLY: usize = 1 << 13;
 pub(super) struct Work {
     pub shared: Arc<Shared>,
     pub job: Arc<Job>,
+    pub snapshot: Arc<Snapshot>,
     pub table: Arc<Table>,
     pub session: Arc<Session>,
     pub fragment: Fragment,
@@ -65,19 +69,43 @@ impl Host for Thread<'_> {
     fn expected_rows(&self) -> usize {
         self.work.rows / self.work.threads
     }
+
+    /// It is kept for as long as its tables stay as they are, as an index on them would be.
+    fn dimension(&self, rows: &Projection, lookup: &Lookup) -> Result<Arc<Dimension>> {
+        let table = |id| {
+            self.work
+                .snapshot
+                .table(TableId(id))
+                .ok_or_else(|| through_kernel(WorkerError::TableGone))
+        };
+        let tables = rows.select.source.lookup_tables().into_iter().chain([lookup.table]);
+        let versions = tables.map(|id| Ok((id, table(id)?.written))).collect::<Result<Vec<_>>>()?;
+        let recipe =
+            postcard::to_stdvec(&(rows, lookup.distinct, &self.work.fragment.timezone, versions));
+        self.work.shared.cache.derived(recipe.map_err(through_kernel)?, || {
+            self.reading(table(lookup.table)?, |reader, binder| {
+                Dimension::read(rows, lookup.distinct, reader, binder, self)
+            })
+        })
+    }
 }
 
 /// Blocks until the shards are done.
 pub(super) fn run(work: &Work, out: &Sender<Made>) -> Result<Progress> {
     let thread =
         Thread { work, core: work.job.core(), memory: work.shared.memory.hold(work.threads), out };
-    let reader = Reader { table: &work.table, cache: &work.shared.cache };
-    let earliest = LazyCell::new(|| reader.earliest_time());
-    let binder = SqlBinder { session: &work.session, earliest: &|| *earliest };
-    with_scanner(&work.fragment.plan, &reader, &binder, &thread, |scanner| thread.scan(scanner))
+    thread.reading(&work.table, |reader, binder| {
+        with_scanner(&work.fragment.plan, reader, binder, &thread, |scanner| thread.scan(scanner))
+    })
 }
 
 impl Thread<'_> {
+    fn reading<T>(&self, table: &Table, work: impl FnOnce(&Reader, &SqlBinder) -> T) -> T {
+        let reader = Reader { table, cache: &self.work.shared.cache };
+        let earliest = LazyCell::new(|| reader.earliest_time());
+        work(&reader, &SqlBinder { session: &self.work.session, earliest: &|| *earliest })
+    }
+
     fn scan(&self, scanner: &mut Scanner) -> Result<Progress> {
         let mut partials = |batch| self.send(Made::Partials(batch));
         while let Some(&shard) = self.work.shards.get(self.work.next_shard.fetch_add(1, Relaxed)) {

@@ -61,7 +61,6 @@ pub struct Server {
 /// Starts a worker, which serves from then on.
 pub async fn start(listener: TcpListener, config: Config) -> Result<Server, StartError> {
     let Config { log, transport, advertise, id, discovery, limits } = config;
-    transport.check()?;
     let address = listener.local_addr()?;
     let mut me = describe(Role::Worker, log.store(), &transport, address, advertise);
     me.id = id.unwrap_or(me.id);

@@ -17,12 +17,12 @@ use headcount_sketch::DEFAULT_LG_K;
 use super::relation::{Relation, formulas, is_key};
 
 #[derive(PartialEq)]
-struct Measure {
-    kind: MeasureKind,
-    args: Vec<Expr>,
-    filter: Vec<Expr>,
+pub(super) struct Measure {
+    pub kind: MeasureKind,
+    pub args: Vec<Expr>,
+    pub filter: Vec<Expr>,
     /// Of a set, whether only its size is wanted.
-    counted: bool,
+    pub counted: bool,
     data_type: DataType,
 }
 
@@ -135,6 +135,10 @@ impl Measures {
             }
             _ => return None,
         })
+    }
+
+    pub fn all(&self) -> &[Measure] {
+        &self.measures
     }
 
     pub fn plan(&self) -> Result<Vec<scan::Measure>> {

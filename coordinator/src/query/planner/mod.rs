@@ -5,12 +5,15 @@ mod joins;
 mod measures;
 mod partials;
 mod relation;
+mod removal;
 mod set_counts;
 mod shards;
+mod standing;
 
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use bytes::Bytes;
 use datafusion::{
     catalog::streaming::StreamingTable,
     common::{
@@ -23,6 +26,7 @@ use datafusion::{
         Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, utils::split_conjunction,
     },
 };
+use headcount_catalog::{Snapshot, Table};
 use headcount_plan::{Fragment, column, functions::Functions, schema_of};
 use headcount_proto::internal::ScanRequest;
 use headcount_scan::Plan;
@@ -161,6 +165,9 @@ impl<'q, 'e> Planner<'q, 'e> {
             if work.plan.select().source.is_per_key() {
                 description.push("Each key's rows meet inside its shard, on codes".into());
             }
+            if !work.plan.select().source.lookup_tables().is_empty() {
+                description.push("Each worker holds the other side of the join, and looks codes up in it".into());
+            }
             description.extend(work.methods);
         }
         let fragment =
@@ -172,6 +179,7 @@ impl<'q, 'e> Planner<'q, 'e> {
                 .map_err(|error| DataFusionError::External(Box::new(error)))?,
             shards: shards::to_scan(work.relation),
             query_id: query.id.clone(),
+            segments: own_segments(&table, &query.snapshot)?,
         };
         let (workers, schema) = (query.engine.workers.clone(), Arc::new(schema_of(work.types)));
         let (distinct_measures, reports) = (work.distinct_measures, Default::default());
@@ -199,6 +207,15 @@ impl<'q, 'e> Planner<'q, 'e> {
             notes.push(line());
         }
     }
+}
+
+/// The segments of `table`, unless it is the one that workers find in `snapshot` by themselves.
+fn own_segments(table: &Arc<Table>, snapshot: &Snapshot) -> Result<Option<Bytes>> {
+    if snapshot.table(table.id).is_some_and(|stored| Arc::ptr_eq(stored, table)) {
+        return Ok(None);
+    }
+    let segments = postcard::to_stdvec(&table.segments().collect::<Vec<_>>());
+    Ok(Some(segments.map_err(|error| DataFusionError::External(Box::new(error)))?.into()))
 }
 
 /// `columns` of `input` under the names in `schema`, so that the plan above need not change.

@@ -31,6 +31,9 @@ impl Planner<'_, '_> {
             Some((groups, Measures::of(aggregate, &relation, self.functions, false)?, relation))
         });
         let Some((groups, measures, relation)) = parts else { return Ok(None) };
+        if let Some(standing) = self.standing(&relation, &groups, &measures, plan)? {
+            return Ok(Some(standing));
+        }
 
         let mut methods = vec!["Aggregated on the workers".to_owned()];
         if self.query.notes.is_some() {

@@ -24,6 +24,8 @@ use crate::query::tables::StoredTable;
 /// Its expressions are over the source's columns, of which the first is the key.
 pub(super) struct Relation {
     pub table: Arc<Table>,
+    /// Whether `table` has all its segments.
+    pub whole: bool,
     pub source: Source,
     pub inputs: Vec<DataType>,
     pub filter: Vec<Expr>,
@@ -62,7 +64,7 @@ impl Relation {
                 Some(Self { outputs, ..relation })
             }
             LogicalPlan::Aggregate(aggregate) => Self::of_aggregate(aggregate, functions),
-            LogicalPlan::Join(join) => joins::on_key(join, functions),
+            LogicalPlan::Join(join) => joins::of(join, functions),
             LogicalPlan::Union(union) => Self::of_union(union, functions),
             _ => None,
         }
@@ -70,7 +72,8 @@ impl Relation {
 
     fn of_table(scan: &TableScan) -> Option<Self> {
         let provider = source_as_provider(&scan.source).ok()?;
-        let table = provider.downcast_ref::<StoredTable>()?.table.clone();
+        let stored = provider.downcast_ref::<StoredTable>()?;
+        let (table, whole) = (stored.table.clone(), stored.whole);
         let columns: Vec<_> = table.visible_columns().collect();
         let (mut ids, mut inputs) = (Vec::new(), vec![table.column(table.key)?.data_type.clone()]);
         let output = |place: usize| {
@@ -83,7 +86,7 @@ impl Relation {
         };
         let places = scan.projection.clone().unwrap_or_else(|| (0..columns.len()).collect());
         let outputs = places.into_iter().map(output).collect();
-        Some(Self { table, source: Source::Table(ids), inputs, filter: Vec::new(), outputs })
+        Some(Self { table, whole, source: Source::Table(ids), inputs, filter: Vec::new(), outputs })
     }
 
     /// A grouping that includes the key.
@@ -110,6 +113,7 @@ impl Relation {
         };
         Some(Self {
             table: input.table,
+            whole: input.whole,
             source: Source::PerKey(Box::new(plan)),
             inputs,
             filter: Vec::new(),
@@ -129,7 +133,8 @@ impl Relation {
             .find(|&place| parts.iter().all(|part| is_key(&part.outputs[place])))?;
         let types = first.types(&first.outputs).ok()?;
         let alike = |part: &Self| {
-            part.table.id == first.table.id && part.types(&part.outputs).is_ok_and(|t| t == types)
+            Arc::ptr_eq(&part.table, &first.table)
+                && part.types(&part.outputs).is_ok_and(|t| t == types)
         };
         let projections = parts.iter().map(|part| {
             let others = [&part.outputs[..key], &part.outputs[key + 1..]].concat();
@@ -141,6 +146,7 @@ impl Relation {
         let inputs = [&types[key..=key], &types[..key], &types[key + 1..]].concat();
         Some(Self {
             table: first.table.clone(),
+            whole: first.whole,
             source,
             inputs,
             filter: Vec::new(),

@@ -62,17 +62,21 @@ impl Names {
             SetExpr::Query(query) => self.name_results(&mut query.body),
             SetExpr::SetOperation { left, .. } => self.name_results(left),
             SetExpr::Select(select) => {
+                let mut columns = HashSet::new();
                 for (index, item) in select.projection.iter_mut().enumerate() {
-                    match item {
-                        SelectItem::UnnamedExpr(
-                            Expr::Identifier(_) | Expr::CompoundIdentifier(_),
-                        ) => {}
-                        SelectItem::UnnamedExpr(expr) => {
-                            let alias = Ident::with_quote('"', format!("#{}", index + 1));
-                            self.headings.insert(alias.value.clone(), expr.to_string());
-                            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
-                        }
-                        _ => {}
+                    let SelectItem::UnnamedExpr(expr) = item else { continue };
+                    let column = match &*expr {
+                        Expr::Identifier(column) => Some(column),
+                        Expr::CompoundIdentifier(parts) => parts.last(),
+                        _ => None,
+                    };
+                    // A column keeps its own name, which DataFusion allows only once.
+                    if column.is_none() || !columns.insert(expr.to_string().to_lowercase()) {
+                        let alias = Ident::with_quote('"', format!("#{}", index + 1));
+                        let heading =
+                            column.map_or_else(|| expr.to_string(), |column| column.value.clone());
+                        self.headings.insert(alias.value.clone(), heading);
+                        *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
                     }
                 }
             }

@@ -218,7 +218,9 @@ fn plan_dictionary(chunks: &[Chunk], is_key: bool, pace: Pace, max_bytes: u64) -
     let stays_apart =
         |it: &Chunk| !is_key && it.part.is_some() && it.extent.span.len > MAX_PARTED_CHUNK_BYTES;
     let mut merges = Vec::new();
-    for mut rest in chunks.split(stays_apart) {
+    let are_near =
+        |left: &Chunk, right: &Chunk| right.first_code - left.codes().end < Chunk::LONGEST_GAP;
+    for mut rest in chunks.split(stays_apart).flat_map(|chunks| chunks.chunk_by(are_near)) {
         while !rest.is_empty() {
             let totals = rest.iter().rev().scan(0, |total, chunk| {
                 *total += chunk_bytes(chunk);

@@ -84,7 +84,7 @@ impl Log {
         let stale = probes.filter(|probe| is_litter(probe.last_modified.into()));
         paths.extend(stale.map(|probe| probe.location));
         self.store.delete(paths).await?;
-        self.store.blocking(delete_half_written_files).await;
+        self.store.blocking(move |store| delete_half_written_files(store, floor)).await;
         Ok(collected)
     }
 }
@@ -94,12 +94,14 @@ fn is_litter(modified: std::time::SystemTime) -> bool {
 }
 
 /// A folder's objects are first written as `name#1`, which listings leave out.
-fn delete_half_written_files(store: &Store) {
+fn delete_half_written_files(store: &Store, floor: Version) {
     let Some(root) = store.folder() else { return };
     let folders = Series::ALL.map(Series::folder).into_iter().chain([DATA]);
     for entry in folders.flat_map(|folder| fs::read_dir(root.join(folder))).flatten().flatten() {
-        if entry.file_name().to_string_lossy().contains('#')
-            && entry.metadata().and_then(|metadata| metadata.modified()).is_ok_and(is_litter)
+        let name = entry.file_name().display().to_string();
+        let Some((name, _)) = name.split_once('#') else { continue };
+        if ObjectId::from_name(name).is_some_and(|object| object.job_version < floor)
+            || entry.metadata().and_then(|metadata| metadata.modified()).is_ok_and(is_litter)
         {
             let _ = fs::remove_file(entry.path());
         }

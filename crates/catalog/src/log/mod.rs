@@ -1,17 +1,25 @@
 //! The store's one log: reading any version, and committing the next.
 
+mod backup;
 mod commit;
 mod garbage;
 mod recent;
 mod record;
+mod traces;
+mod verify;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-pub use self::{garbage::Collected, record::Commit};
+pub use self::{
+    backup::{Backup, Manifest},
+    garbage::Collected,
+    record::Commit,
+    verify::Verdict,
+};
 use self::{recent::Recent, record::Series};
 use crate::{CatalogError, Snapshot, Store, Version};
 
@@ -160,8 +168,8 @@ impl Log {
         if base.version.next() < floor || base.version.0 + CHECKPOINT_EVERY < version.0 {
             let checkpoints = Series::Checkpoints.list(&self.store).await?;
             let useful = checkpoints.into_iter().filter(|it| base.version < *it && *it <= version);
-            match useful.max() {
-                Some(checkpoint) => base = self.read_checkpoint(checkpoint).await?,
+            match self.newest_checkpoint(useful.collect(), floor).await? {
+                Some(checkpoint) => base = checkpoint,
                 None if base.version.next() < floor && self.read_floor().await? == floor => {
                     return Err(self.store.missing(Series::Checkpoints.path(floor)));
                 }
@@ -176,6 +184,21 @@ impl Log {
             advanced.map_err(|conflict| self.store.damaged(path(), conflict))?;
         }
         Ok(self.keep(snapshot))
+    }
+
+    async fn newest_checkpoint(
+        &self,
+        among: BTreeSet<Version>,
+        floor: Version,
+    ) -> Result<Option<Arc<Snapshot>>, CatalogError> {
+        for version in among.into_iter().rev() {
+            let checkpoint = self.read_checkpoint(version).await?;
+            // A backup's checkpoint counts only once the floor has been moved to it.
+            if checkpoint.floor < version || version <= floor {
+                return Ok(Some(checkpoint));
+            }
+        }
+        Ok(None)
     }
 
     async fn read_checkpoint(&self, version: Version) -> Result<Arc<Snapshot>, CatalogError> {

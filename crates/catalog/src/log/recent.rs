@@ -41,6 +41,11 @@ impl Recent {
         }
     }
 
+    pub fn forget_before(&mut self, version: Version) {
+        self.snapshots.retain(|kept, _| *kept >= version);
+        self.commits.retain(|kept, _| *kept > version);
+    }
+
     pub fn commit(&self, version: Version) -> Option<Arc<Commit>> {
         self.commits.get(&version).cloned()
     }

@@ -1,6 +1,7 @@
 //! A bounded cache of a bucket's extents on the local disk, which outlasts a restart.
 
 use std::{
+    collections::HashSet,
     fs::{self, DirBuilder},
     io,
     os::unix::fs::DirBuilderExt,
@@ -11,7 +12,7 @@ use bytes::Bytes;
 use quick_cache::{DefaultHashBuilder, Lifecycle, OptionsBuilder, Weighter, sync::Cache};
 use uuid::Uuid;
 
-use crate::{CatalogError, Extent};
+use crate::{CatalogError, Extent, ObjectId};
 
 const BLOCK_BYTES: u64 = 4096;
 const TYPICAL_FILE_BYTES: u64 = 64 << 10;
@@ -105,6 +106,22 @@ impl DiskCache {
             let _ = fs::remove_file(path);
         }
         bytes.map(Bytes::from)
+    }
+
+    /// Deletes the extents of all other objects.
+    pub fn keep(&self, objects: &HashSet<ObjectId>) -> io::Result<()> {
+        for entry in fs::read_dir(&self.folder)? {
+            let name = entry?.file_name().display().to_string();
+            let object = name.rsplitn(3, '-').nth(2).and_then(ObjectId::from_name);
+            if object.is_none_or(|object| !objects.contains(&object)) {
+                self.index.remove(&name);
+                match fs::remove_file(self.folder.join(name)) {
+                    Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A cache that cannot be written only makes reads slower.

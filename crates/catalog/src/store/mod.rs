@@ -5,7 +5,7 @@ mod open;
 mod read;
 mod s3;
 
-use std::{fmt::Display, fs, io, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, fmt::Display, fs, io, path::PathBuf, sync::Arc};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -33,7 +33,7 @@ pub struct Store {
 }
 
 impl ObjectId {
-    pub(crate) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         format!("{}-{}-{:016x}", self.table.0, self.job_version.0, self.random)
     }
 
@@ -93,6 +93,17 @@ impl Store {
     /// `None` for a bucket.
     pub fn folder(&self) -> Option<&std::path::Path> {
         self.folder.as_deref().map(PathBuf::as_path)
+    }
+
+    pub(crate) fn objects(&self) -> &dyn ObjectStore {
+        &*self.objects
+    }
+
+    /// Deletes from the disk cache all that is not of these objects.
+    pub(crate) async fn keep_cached(&self, objects: HashSet<ObjectId>) -> Result<(), CatalogError> {
+        let Some(cache) = self.cache.clone() else { return Ok(()) };
+        let kept = self.blocking(move |_| cache.keep(&objects)).await;
+        kept.map_err(|cause| self.failure("clear the cache of", "", &cause))
     }
 
     pub(crate) async fn get(&self, path: &Path) -> Result<Option<Bytes>, CatalogError> {

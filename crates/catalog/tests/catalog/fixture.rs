@@ -59,7 +59,7 @@ impl Writer {
         Self::open(Scripted::over(&self.storage.shared)).await
     }
 
-    async fn open(storage: Arc<Scripted>) -> Result<Self, CatalogError> {
+    pub async fn open(storage: Arc<Scripted>) -> Result<Self, CatalogError> {
         let log = Log::open(Store::over(storage.clone(), "bucket", creating()).await?).await?;
         Ok(Self { storage, log })
     }

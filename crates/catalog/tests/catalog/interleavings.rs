@@ -10,7 +10,7 @@ use crate::{
 };
 
 #[track_caller]
-fn assert_conflict<T>(result: Result<T, CatalogError>, expected: Conflict) {
+pub fn assert_conflict<T>(result: Result<T, CatalogError>, expected: Conflict) {
     match result.map(drop) {
         Err(CatalogError::Conflict(conflict)) => assert_eq!(conflict, expected),
         other => panic!("expected {expected:?}, got {other:?}"),

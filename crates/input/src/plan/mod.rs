@@ -83,6 +83,7 @@ pub(crate) fn decide(facts: Facts) -> Result<(Plan, bool)> {
     let spelling = Arc::new(spelling);
 
     let mut notes = remarks::about(facts, &columns, &spelling, roles.time);
+    let is_provisional = facts.surveys.iter().any(|survey| !survey.is_complete);
     let mut readings = vec![vec![None; columns.len()]; facts.files.len()];
     for (position, column) in columns.iter().enumerate() {
         for (file, _) in column.parts() {
@@ -94,6 +95,7 @@ pub(crate) fn decide(facts: Facts) -> Result<(Plan, bool)> {
                 mark,
                 order,
                 always_quoted: facts.files[file].csv().is_none_or(|layout| layout.always_quoted),
+                is_provisional,
                 spelling: spelling.clone(),
             });
         }

@@ -70,6 +70,16 @@ pub fn integer(text: &str) -> Option<i128> {
     Some(if negative { -i128::from(value) } else { i128::from(value) })
 }
 
+/// The mark before the zeros, in text that [`integer`] accepts.
+#[inline]
+pub fn mark_of_integer(text: &str) -> Option<DecimalMark> {
+    match text.bytes().rfind(|&byte| byte != b'0')? {
+        b'.' => Some(DecimalMark::Point),
+        b',' => Some(DecimalMark::Comma),
+        _ => None,
+    }
+}
+
 /// The value of `bytes` if all are digits, by adding up neighbours three times over.
 #[inline(always)]
 fn eight_digits(bytes: &[u8; 8]) -> Option<u64> {
@@ -105,6 +115,16 @@ pub fn is_rounded(text: &str) -> bool {
             digits => power > digits,
         })
     })
+}
+
+/// Whether `text` is a number with a currency or a unit, such as `$2.55` or `12 kg`.
+pub fn has_unit(text: &str) -> bool {
+    let is_unit =
+        |word: &str| word.len() <= 4 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let amount =
+        text.rsplit_once(' ').filter(|split| is_unit(split.1)).map_or(text, |split| split.0);
+    let amount = amount.trim_matches(['$', '€', '£', '¥', '%', ' ']);
+    amount != text && DecimalMark::BOTH.into_iter().any(|mark| Number::scan(amount, mark).is_some())
 }
 
 /// The parts of a measure.

@@ -52,6 +52,8 @@ pub struct Reading {
     pub order: Option<DateOrder>,
     /// The file quotes all of its text, so quotes do not tell text from NULL.
     pub always_quoted: bool,
+    /// Some rows of the load have not been surveyed.
+    pub is_provisional: bool,
     pub spelling: Arc<Spelling>,
 }
 
@@ -84,7 +86,17 @@ impl Reading {
 
     #[inline(always)]
     pub(super) fn integer(&self, cell: Cell) -> Option<i128> {
-        number::integer(self.untyped(cell)?).or_else(|| self.whole_measure(cell))
+        let Some(value) = number::integer(self.untyped(cell)?) else {
+            return self.whole_measure(cell);
+        };
+        // `3,0` is 3 either way, but it shows a mark by which other values may have to be read.
+        let is_news = |mark| {
+            self.is_provisional
+                && self.mark != Some(mark)
+                && cell.form != Form::Literal
+                && self.data_type.is_integer()
+        };
+        (!number::mark_of_integer(cell.text).is_some_and(is_news)).then_some(value)
     }
 
     fn whole_measure(&self, cell: Cell) -> Option<i128> {

@@ -62,6 +62,12 @@ fn numbers_take_the_narrowest_type() {
 }
 
 #[test]
+fn numbers_with_units_are_text_and_the_load_says_why() {
+    let notes = csv("user,price,weight\nann,$2.55,12 kg\n").reads().notes;
+    assert!(notes.contains("price is TEXT") && notes.contains("because of \"12 kg\""), "{notes}");
+}
+
+#[test]
 fn an_id_is_never_a_measure() {
     let read = csv("who,order_id\n1.1,1.1\n1.10,1.10\n")
         .with(|options| options.key = Some("WHO".into()))
@@ -90,6 +96,12 @@ fn a_late_word_makes_the_column_text_with_earlier_values_as_typed() {
     assert_eq!(read.columns(), "user TEXT, n BIGINT");
     assert_eq!([&read.rows[0][0], &read.rows[20_000][0]], ["17850.0", "C536379"]);
     assert!(read.notes.contains("\"C536379\" on line 20002 of a.csv"), "{}", read.notes);
+}
+
+#[test]
+fn a_late_decimal_comma_decides_how_earlier_numbers_are_read() {
+    let load = csv(format!("user,n\n{}bo,\"3,0\"\n", "ann,\"1,200\"\n".repeat(5000)));
+    assert_eq!(load.in_blocks(4096).unwrap().column("n")[0], "1.2");
 }
 
 #[test]

@@ -5,9 +5,9 @@ use arrow::array::ArrayRef;
 use super::{Accumulator, Groups, tally::Sketches};
 use crate::{
     Expr, Result,
+    buffer::Buffer,
     expr::{Compiler, ValueExpr},
     rows::Rows,
-    simd,
 };
 
 pub(super) struct Approximate<'a> {
@@ -37,12 +37,12 @@ impl Accumulator for Approximate<'_> {
     fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
         let coupons = match (&mut self.values, &self.coupons) {
             (ValueExpr::Decoded(codes), Some(coupons)) => {
-                simd::gather(coupons, &codes.ids(batch)?.into_vec(batch.len()))
+                Buffer::gather(coupons, &codes.ids(batch)?.into_buffer(batch.len()))
             }
-            (values, _) => headcount_sketch::coupons(&values.array(batch)?)?,
+            (values, _) => headcount_sketch::coupons(&values.array(batch)?)?.into(),
         };
         let sketches = self.sketches.for_adding(coupons.len(), groups.bound);
-        groups.ids.zip(coupons.into_iter(), |group, coupon| sketches[group].insert(coupon));
+        groups.ids.for_each(coupons.len(), |row, group| sketches[group].insert(coupons[row]));
         Ok(())
     }
 

@@ -16,7 +16,7 @@ impl Accumulator for Count {
     fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
         grow(&mut self.counts, groups.bound, 0);
         let counts = &mut self.counts[..];
-        groups.ids.zip(0..batch.len(), |group, _| counts[group] += 1);
+        groups.ids.for_each(batch.len(), |_, group| counts[group] += 1);
         Ok(())
     }
 
@@ -24,6 +24,11 @@ impl Accumulator for Count {
         grow(&mut self.counts, bound, 0);
         self.counts[group as usize] += rows.len() as i64;
         Ok(true)
+    }
+
+    fn mark_groups(&self, seen: &mut [bool]) -> bool {
+        seen.iter_mut().zip(&self.counts).for_each(|(seen, &count)| *seen |= count > 0);
+        true
     }
 
     fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {

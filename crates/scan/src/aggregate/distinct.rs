@@ -26,8 +26,8 @@ impl<'a> Distinct<'a> {
 
 impl Accumulator for Distinct<'_> {
     fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
-        let ids = self.ids.ids(batch)?.into_vec(batch.len());
-        self.pairs.add(groups, &ids, 0, self.ids.bound());
+        let ids = self.ids.ids(batch)?.into_buffer(batch.len());
+        self.pairs.add(groups, ids, 0, self.ids.bound());
         Ok(())
     }
 
@@ -39,7 +39,7 @@ impl Accumulator for Distinct<'_> {
     fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {
         self.pairs.drop_nulls();
         let place = Placement { shard: 0, base: 0, coupons: &[] };
-        self.pairs.drain(|contents| self.tally.add(contents, &place, &mut vec![false; bound]));
+        self.pairs.drain(|contents| self.tally.add(contents, &place, bound));
         let domain = &self.ids.domain;
         let results = self.tally.take(groups, bound, |ids| {
             let Some(column) = domain.dictionary() else {

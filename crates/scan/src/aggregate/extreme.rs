@@ -4,7 +4,12 @@ use arrow::array::{Array, ArrayRef, Int64Array};
 use headcount_segment::Physical;
 
 use super::{Accumulator, Groups, grow, take_all};
-use crate::{MeasureKind, Result, expr::ValueExpr, rows::Rows, simd};
+use crate::{
+    MeasureKind, Result,
+    expr::ValueExpr,
+    rows::{Ids, Rows},
+    simd,
+};
 
 pub(super) struct Extreme<'a> {
     values: ValueExpr<'a>,
@@ -22,6 +27,19 @@ impl<'a> Extreme<'a> {
         Self { values, greatest: kind == MeasureKind::Max, ints, found, bytes, longest: 0 }
     }
 
+    fn add_ints(&mut self, values: &Int64Array, groups: Groups) {
+        grow(&mut self.ints, groups.bound, i64::MAX);
+        grow(&mut self.found, groups.bound, false);
+        let (flip, ints, found) = (self.flip(), &mut self.ints[..], &mut self.found[..]);
+        let (nulls, values) = (values.nulls(), &values.values()[..]);
+        groups.ids.for_each(values.len(), |row, group| {
+            if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
+                ints[group] = ints[group].min(values[row] ^ flip);
+                found[group] = true;
+            }
+        });
+    }
+
     /// An exclusive or with this turns the order round, if the greatest is wanted.
     fn flip(&self) -> i64 {
         -i64::from(self.greatest)
@@ -31,31 +49,13 @@ impl<'a> Extreme<'a> {
 impl Accumulator for Extreme<'_> {
     fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
         match self.values.physical(batch)? {
-            Physical::Ints(values) => {
-                grow(&mut self.ints, groups.bound, i64::MAX);
-                grow(&mut self.found, groups.bound, false);
-                let (flip, ints, found) = (self.flip(), &mut self.ints[..], &mut self.found[..]);
-                let mut add = |group: usize, value: i64| {
-                    ints[group] = ints[group].min(value ^ flip);
-                    found[group] = true;
-                };
-                if values.null_count() == 0 {
-                    groups.ids.zip(values.values().iter().copied(), add);
-                } else {
-                    groups
-                        .ids
-                        .zip(values.iter(), |group, n| n.into_iter().for_each(|n| add(group, n)));
-                }
-            }
+            Physical::Ints(values) => self.add_ints(&values, groups),
             Physical::Bytes(values) => {
                 grow(&mut self.bytes, groups.bound, None);
-                groups.ids.zip(values.iter(), |group, value| {
-                    let Some(value) = value else { return };
-                    let best = &mut self.bytes[group];
-                    if best
-                        .as_deref()
-                        .is_none_or(|best| value != best && (value > best) == self.greatest)
-                    {
+                groups.ids.for_each(values.len(), |row, group| {
+                    let (value, best) = (values.value(row), &mut self.bytes[group]);
+                    let beats = |best| value != best && (value > best) == self.greatest;
+                    if values.is_valid(row) && best.as_deref().is_none_or(beats) {
                         *best = Some(value.to_vec());
                         self.longest = self.longest.max(value.len());
                     }
@@ -63,6 +63,24 @@ impl Accumulator for Extreme<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The segment's rows in other windows go to the same group, so its extreme can count now.
+    fn add_unread(&mut self, rows: &Rows, group: u32, bound: usize) -> Result<bool> {
+        let (ValueExpr::Column(column, data_type), Some(segment)) =
+            (&self.values, rows.whole_segment())
+        else {
+            return Ok(false);
+        };
+        if !Physical::is_integer(data_type) {
+            return Ok(false);
+        }
+        let ends = segment.range(*column).into_iter().flat_map(<[i64; 2]>::from);
+        self.add_ints(
+            &Int64Array::from_iter_values(ends),
+            Groups { ids: &Ids::Constant(group), bound },
+        );
+        Ok(true)
     }
 
     fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {

@@ -19,6 +19,7 @@ use crate::{
     expr::{Pairing, Tuples},
     rows::Rows,
     simd,
+    stored::Segment,
 };
 
 /// All groups' bitsets for one window should fit in the second-level cache.
@@ -32,7 +33,7 @@ pub(super) struct KeyDistinct<'a> {
     data_type: DataType,
     pairs: PairSet,
     tally: Tally,
-    seen: Vec<bool>,
+
     /// A shard, and its keys' coupons.
     coupons: Option<(u32, Vec<u32>)>,
     last_width: usize,
@@ -45,7 +46,7 @@ impl<'a> KeyDistinct<'a> {
             data_type: data_type.clone(),
             pairs: PairSet::new(MOST_BITSET_BYTES),
             tally: Tally::new(kind),
-            seen: Vec::new(),
+
             coupons: None,
             last_width: 0,
         }
@@ -56,8 +57,7 @@ impl Accumulator for KeyDistinct<'_> {
     fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
         let window = self.context.window.get();
         if !window.is_null_key() {
-            grow(&mut self.seen, groups.bound, false);
-            self.pairs.add(groups, &batch.keys()?, window.base(), window.width());
+            self.pairs.add(groups, batch.keys()?, window.base(), window.width());
         }
         Ok(())
     }
@@ -67,13 +67,15 @@ impl Accumulator for KeyDistinct<'_> {
         if window.is_null_key() {
             return Ok(true);
         }
-        let Some(key_set) = rows.key_set()? else { return Ok(false) };
+        let Some(key_set) = rows.whole_segment().map_or(Ok(None), Segment::key_set)? else {
+            return Ok(false);
+        };
         let Some(ours) = self.pairs.words_of(group, rows.len(), (bound, window.width())) else {
             return Ok(false);
         };
         let (skipped, words) = key_set.words(window.base() as usize / 64..window.end as usize / 64);
         simd::or_into(&mut ours[skipped..], words);
-        grow(&mut self.seen, bound, false);
+
         Ok(true)
     }
 
@@ -88,7 +90,8 @@ impl Accumulator for KeyDistinct<'_> {
         }
         let coupons = self.coupons.as_ref().map_or(&[][..], |(_, coupons)| coupons);
         let place = Placement { shard: window.shard, base: window.base(), coupons };
-        self.pairs.drain(|contents| self.tally.add(contents, &place, &mut self.seen));
+        let bound = self.pairs.group_bound;
+        self.pairs.drain(|contents| self.tally.add(contents, &place, bound));
         self.last_width = window.width();
         Ok(())
     }
@@ -102,12 +105,12 @@ impl Accumulator for KeyDistinct<'_> {
         keys as u32
     }
 
-    fn groups_seen(&self) -> Option<&[bool]> {
-        Some(&self.seen)
+    fn mark_groups(&self, seen: &mut [bool]) -> bool {
+        self.tally.mark_groups(seen);
+        true
     }
 
     fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {
-        self.seen.clear();
         let name = self.context.table.dictionary_name(self.context.table.key());
         self.tally.take(groups, bound, |codes| {
             Ok(ExactSet { element: self.data_type.clone(), members: Members::Codes(name, codes) })

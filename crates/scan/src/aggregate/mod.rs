@@ -53,9 +53,9 @@ trait Accumulator {
         u32::MAX
     }
 
-    /// Which groups have had a row with a key, if it keeps track of that anyway.
-    fn groups_seen(&self) -> Option<&[bool]> {
-        None
+    /// Marks the groups that have had a row with a key, or returns false if it can't tell.
+    fn mark_groups(&self, _seen: &mut [bool]) -> bool {
+        false
     }
 
     /// The results of `groups`, which are in order and below `bound`. It then starts afresh.
@@ -88,7 +88,7 @@ impl<'a> Aggregator<'a> {
         let groups = compiler.tuples(key.into_iter().chain(others).collect::<Result<_>>()?);
         let measures = plan.measures.iter().map(|measure| Measuring::new(compiler, measure));
         let measures = measures.collect::<Result<Vec<_>>>()?;
-        let sees_all = |m: &Measuring| m.filter.is_empty() && m.accumulator.groups_seen().is_some();
+        let sees_all = |m: &Measuring| m.filter.is_empty() && m.accumulator.mark_groups(&mut []);
         let witness = measures.iter().position(sees_all);
         Ok(Self { context: compiler.context, groups, measures, seen: Vec::new(), witness })
     }
@@ -108,10 +108,8 @@ impl<'a> Aggregator<'a> {
         let witnessed = self.witness.is_some() && !self.context.window.get().is_null_key();
         if !witnessed && !self.groups.keeps_track() {
             self.seen.resize(bound.max(self.seen.len()), false);
-            match &ids {
-                Ids::Constant(id) => self.seen[*id as usize] = true,
-                Ids::Each(ids) => ids.iter().for_each(|&id| self.seen[id as usize] = true),
-            }
+            let seen = &mut self.seen[..];
+            ids.for_each(1, |_, group| seen[group] = true);
         }
         let host = self.context.host;
         for Measuring { accumulator, filter, .. } in &mut self.measures {
@@ -197,11 +195,10 @@ impl<'a> Aggregator<'a> {
         let bound = self.groups.bound();
         let mut seen = std::mem::take(&mut self.seen);
         let groups = self.groups.occurred().unwrap_or_else(|| {
-            let witnessed = self.witness.and_then(|m| self.measures[m].accumulator.groups_seen());
             seen.resize(bound, false);
-            seen.iter_mut()
-                .zip(witnessed.unwrap_or_default())
-                .for_each(|(seen, also)| *seen |= also);
+            if let Some(witness) = self.witness {
+                self.measures[witness].accumulator.mark_groups(&mut seen);
+            }
             simd::places_of(&seen, true)
         });
         let measures = self.measures.iter_mut().map(|m| m.accumulator.take(&groups, bound));

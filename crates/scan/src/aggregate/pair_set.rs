@@ -1,36 +1,38 @@
 //! A set of (group, ID) pairs: a bitset for each group while that is dense enough, else a list.
 
-use super::Groups;
-use crate::{rows::Ids, simd};
+use headcount_segment::{counting_sort, in_eights};
+
+use super::{Groups, grow};
+use crate::{
+    buffer::{BATCH, Buffer},
+    rows::Ids,
+    simd,
+};
 
 /// Reading this many empty words costs about as much as listing one pair.
 const WORDS_PER_PAIR: usize = 8;
 /// A list is first rid of repeats at this length.
 const LONG_LIST: usize = 1 << 22;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Pair {
-    pub id: u32,
-    pub group: u32,
-}
-
 /// The distinct pairs.
 pub(super) enum Contents<'s> {
     /// Each group's bitset, in order of group.
     Words(std::slice::Chunks<'s, u64>),
     /// In order of ID.
-    Pairs(&'s [Pair]),
+    Pairs { groups: &'s [u32], ids: &'s [u32] },
 }
 
 #[derive(Default)]
 pub(super) struct PairSet {
     most_words: usize,
     id_bound: usize,
-    group_bound: usize,
+    pub group_bound: usize,
     /// Words for each group, or 0 while the pairs are listed.
     stride: usize,
     words: Vec<u64>,
-    list: Vec<Pair>,
+    /// The list.
+    groups: Vec<u32>,
+    ids: Vec<u32>,
     /// The list's length when it last had no repeats.
     settled: usize,
     /// Pairs given, repeats included: since the last drain, and between the last two.
@@ -40,32 +42,29 @@ pub(super) struct PairSet {
     /// The last ID seen with each group, counted from `epoch`, so that it needs no clearing.
     last_ids: Vec<u32>,
     epoch: u32,
-    spare: Vec<Pair>,
+    spare: Vec<[u32; 2]>,
 }
 
 impl PairSet {
     /// Its bitsets will take at most `most_bytes`.
     pub fn new(most_bytes: usize) -> Self {
-        Self { most_words: most_bytes / 8, ..Self::default() }
+        // A bit's number has to fit in 32 bits.
+        Self { most_words: (most_bytes / 8).min(1 << 26), ..Self::default() }
     }
 
     /// Adds a pair for each of `ids` less `base`, all of which are below `id_bound`.
-    pub fn add(&mut self, groups: Groups, ids: &[u32], base: u32, id_bound: usize) {
+    pub fn add(&mut self, groups: Groups, mut ids: Buffer, base: u32, id_bound: usize) {
         self.prepare(ids.len(), groups.bound, id_bound);
-        let pair = |group: u32, id: u32| Pair { group, id: id - base };
-        match groups.ids {
-            Ids::Each(groups) if self.stride > 0 => {
-                simd::set_bits(&mut self.words, self.stride, groups, ids, base);
-            }
-            &Ids::Constant(group) if self.stride > 0 => {
-                simd::set_bits(&mut self.words, self.stride, &vec![group; ids.len()], ids, base);
-            }
-            Ids::Each(groups) => {
-                self.list.extend(groups.iter().zip(ids).map(|(&g, &id)| pair(g, id)))
-            }
-            &Ids::Constant(group) => self.list.extend(ids.iter().map(|&id| pair(group, id))),
+        if self.stride > 0 {
+            simd::combine(&mut ids, groups.ids, self.stride as u32 * 64, base.wrapping_neg());
+            return simd::set_bits(&mut self.words, &ids);
         }
-        if self.list.len() > LONG_LIST.max(self.settled * 3) {
+        self.ids.extend(ids.iter().map(|id| id - base));
+        match groups.ids {
+            Ids::Each(groups) => self.groups.extend_from_slice(groups),
+            Ids::Constant(group) => self.groups.resize(self.ids.len(), *group),
+        }
+        if self.ids.len() > LONG_LIST.max(self.settled * 3) {
             self.settle();
         }
     }
@@ -108,41 +107,66 @@ impl PairSet {
         } else if self.words.len() < size {
             self.words.resize(size, 0);
         }
-        for Pair { id, group } in self.list.drain(..) {
-            self.words[group as usize * self.stride + id as usize / 64] |= 1 << (id % 64);
+        if !self.ids.is_empty() {
+            let groups = Ids::Each(std::mem::take(&mut self.groups).into());
+            simd::combine(&mut self.ids, &groups, self.stride as u32 * 64, 0);
+            simd::set_bits(&mut self.words, &std::mem::take(&mut self.ids));
         }
     }
 
     fn list_the_bits(&mut self) {
         for (words, group) in std::mem::take(&mut self.words).chunks(self.stride).zip(0..) {
-            simd::for_each_one(words, |id| self.list.push(Pair { id, group }));
+            simd::places_of_ones(words, 0, &mut self.ids);
+            self.groups.resize(self.ids.len(), group);
         }
         self.stride = 0;
     }
 
     /// Puts the list in order of ID and drops its repeats.
     fn settle(&mut self) {
-        if self.id_bound > self.list.len() * 8 + 1024 || self.id_bound > 1 << 30 {
-            self.list.sort_unstable_by_key(|pair| u64::from(pair.id) << 32 | u64::from(pair.group));
-            self.list.dedup();
-            self.settled = self.list.len();
-            return;
+        let len = self.ids.len();
+        if self.id_bound > len * 32 + 1024 || self.id_bound > 1 << 24 {
+            let pairs = self.ids.iter().zip(&self.groups);
+            let mut pairs: Vec<u64> =
+                pairs.map(|(&id, &group)| u64::from(id) << 32 | u64::from(group)).collect();
+            pairs.sort_unstable();
+            pairs.dedup();
+            (self.ids, self.groups) =
+                pairs.iter().map(|&pair| ((pair >> 32) as u32, pair as u32)).unzip();
+        } else {
+            grow(&mut self.spare, len, [0; 2]);
+            let (sorted, ids, groups) =
+                (&mut self.spare[..len], &self.ids[..], &self.groups[..len]);
+            counting_sort(ids, 0, self.id_bound, |from, to| sorted[to] = [ids[from], groups[from]]);
+            self.keep_first_of_each(len);
         }
-        counting_sort(&self.list, &mut self.spare, self.id_bound, |pair| pair.id);
+        self.settled = self.ids.len();
+    }
+
+    /// Makes the list of the first `len` spare pairs, which are in order of ID, without repeats.
+    fn keep_first_of_each(&mut self, len: usize) {
         if self.epoch.checked_add(self.id_bound as u32 + 1).is_none() {
             (self.epoch, self.last_ids) = Default::default();
         }
-        super::grow(&mut self.last_ids, self.group_bound, 0);
-        let (list, last_ids, first) = (&mut self.list[..], &mut self.last_ids[..], self.epoch + 1);
-        let mut kept = 0;
-        for &pair in &self.spare[..list.len()] {
-            list[kept] = pair;
-            let last = std::mem::replace(&mut last_ids[pair.group as usize], first + pair.id);
-            kept += usize::from(last != first + pair.id);
-        }
+        grow(&mut self.last_ids, self.group_bound, 0);
+        let (last_ids, first) = (&mut self.last_ids[..], self.epoch + 1);
         self.epoch += self.id_bound as u32;
-        self.list.truncate(kept);
-        self.settled = kept;
+        self.ids.clear();
+        self.groups.clear();
+        let mut places = Vec::new();
+        for pairs in self.spare[..len].chunks(BATCH) {
+            let (groups, mut steps) =
+                (Buffer::of(pairs.iter().map(|pair| pair[1])), Buffer::stale(pairs.len()));
+            let steps = &mut steps[..];
+            in_eights(&groups, |place, group| {
+                let id = first + pairs[place][0];
+                steps[place] = id - std::mem::replace(&mut last_ids[group as usize], id);
+            });
+            places.clear();
+            simd::places_between(steps, (1, u32::MAX), 0, &mut places);
+            self.ids.extend(places.iter().map(|&place| pairs[place as usize][0]));
+            self.groups.extend(places.iter().map(|&place| pairs[place as usize][1]));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -151,8 +175,15 @@ impl PairSet {
 
     /// Drops the pairs whose ID is 0.
     pub fn drop_nulls(&mut self) {
-        self.words.iter_mut().step_by(self.stride.max(1)).for_each(|word| *word &= !1);
-        self.list.retain(|pair| pair.id != 0);
+        if self.stride > 0 {
+            self.words.iter_mut().step_by(self.stride).for_each(|word| *word &= !1);
+        }
+        if simd::minimum(&self.ids) == 0 {
+            let mut places = Vec::new();
+            simd::places_between(&self.ids, (1, u32::MAX), 0, &mut places);
+            (self.ids, self.groups) =
+                (simd::gather(&self.ids, &places), simd::gather(&self.groups, &places));
+        }
     }
 
     /// Shows `each` the contents, and empties the set.
@@ -162,13 +193,14 @@ impl PairSet {
             each(Contents::Words(self.words[..size].chunks(self.stride)))
         } else {
             self.settle();
-            each(Contents::Pairs(&self.list))
+            each(Contents::Pairs { groups: &self.groups, ids: &self.ids })
         };
         if self.memory_bytes() > 1 << 24 {
-            (self.words, self.list, self.spare) = Default::default();
+            (self.words, self.groups, self.ids, self.spare) = Default::default();
         } else {
             self.words[..size].fill(0);
-            self.list.clear();
+            self.groups.clear();
+            self.ids.clear();
         }
         if self.given > 0 {
             (self.given_before, self.was_listed) = (self.given, self.stride == 0);
@@ -179,24 +211,6 @@ impl PairSet {
 
     pub fn memory_bytes(&self) -> usize {
         // Settling a list takes as much again.
-        self.words.len() * 8 + self.list.capacity() * 16 + self.last_ids.len() * 4
-    }
-}
-
-/// Puts `pairs` at the start of `sorted`, in stable order of `key`, which is below `bound`.
-#[inline(always)]
-pub(super) fn counting_sort(
-    pairs: &[Pair],
-    sorted: &mut Vec<Pair>,
-    bound: usize,
-    key: impl Fn(&Pair) -> u32,
-) {
-    let mut next = simd::starts(pairs.iter().map(&key), bound);
-    super::grow(sorted, pairs.len(), Pair::default());
-    let sorted = &mut sorted[..];
-    for pair in pairs {
-        let next = &mut next[key(pair) as usize];
-        sorted[*next as usize] = *pair;
-        *next += 1;
+        self.words.len() * 8 + self.ids.capacity() * 16 + self.last_ids.len() * 4
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{ArrayRef, ArrowPrimitiveType, AsArray, Decimal128Array, Float64Array, PrimitiveArray},
+    array::{
+        Array, ArrayRef, ArrowPrimitiveType, AsArray, Decimal128Array, Float64Array, PrimitiveArray,
+    },
     datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, UInt64Type},
 };
 
@@ -28,11 +30,14 @@ impl<'a> Sum<'a> {
     {
         grow(&mut self.exact, groups.bound, None);
         let mut overflowed = false;
-        groups.ids.zip(values.iter(), |group, value| {
-            let Some(value) = value else { return };
-            let (sum, overflow) = self.exact[group].unwrap_or(0).overflowing_add(value.into());
-            self.exact[group] = Some(sum);
-            overflowed |= overflow;
+        let sums = &mut self.exact[..];
+        groups.ids.for_each(values.len(), |row, group| {
+            if values.is_valid(row) {
+                let (sum, overflow) =
+                    sums[group].unwrap_or(0).overflowing_add(values.value(row).into());
+                sums[group] = Some(sum);
+                overflowed |= overflow;
+            }
         });
         if overflowed { Err(ScanError::SumOverflow) } else { Ok(()) }
     }
@@ -49,9 +54,11 @@ impl Accumulator for Sum<'_> {
             }
             DataType::Float64 => {
                 grow(&mut self.floats, groups.bound, None);
-                groups.ids.zip(values.as_primitive::<Float64Type>().iter(), |group, value| {
-                    let Some(value) = value else { return };
-                    *self.floats[group].get_or_insert(0.0) += value;
+                let (values, sums) = (values.as_primitive::<Float64Type>(), &mut self.floats[..]);
+                groups.ids.for_each(values.len(), |row, group| {
+                    if values.is_valid(row) {
+                        *sums[group].get_or_insert(0.0) += values.value(row);
+                    }
                 });
                 Ok(())
             }

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, LargeBinaryBuilder};
+use headcount_segment::{counting_sort, in_eights};
 use headcount_sketch::{ExactSet, Hll};
 use roaring::{RoaringBitmap, RoaringTreemap};
 
-use super::{
-    grow,
-    pair_set::{Contents, Pair, counting_sort},
-    take_all,
-};
+use super::{grow, pair_set::Contents, take_all};
 use crate::{MeasureKind, Result, simd};
+
+const CONTAINER_WORDS: usize = 1 << 10;
 
 pub(super) enum Tally {
     Counts(Vec<i64>),
@@ -36,23 +35,16 @@ impl Tally {
         }
     }
 
-    /// Adds pairs that it has not had before, and marks the groups that have any.
-    pub fn add(&mut self, contents: Contents, place: &Placement, seen: &mut [bool]) {
-        let bound = seen.len();
+    /// Adds pairs that it has not had before. Their groups are below `bound`.
+    pub fn add(&mut self, contents: Contents, place: &Placement, bound: usize) {
         match contents {
             Contents::Words(groups) => {
-                for (group, words) in groups.enumerate() {
-                    let count = simd::count_ones(words);
-                    if count > 0 {
-                        seen[group] = true;
-                        self.add_words(group, words, count, place, bound);
-                    }
-                }
+                let mut ids = Vec::new();
+                groups.enumerate().for_each(|(group, words)| {
+                    self.add_words(group, words, place, bound, &mut ids)
+                });
             }
-            Contents::Pairs(pairs) => {
-                pairs.iter().for_each(|pair| seen[pair.group as usize] = true);
-                self.add_pairs(pairs, place, bound);
-            }
+            Contents::Pairs { groups, ids } => self.add_pairs(groups, ids, place, bound),
         }
     }
 
@@ -60,52 +52,86 @@ impl Tally {
         &mut self,
         group: usize,
         words: &[u64],
-        count: u64,
         place: &Placement,
         bound: usize,
+        ids: &mut Vec<u32>,
     ) {
+        ids.clear();
         match self {
             Self::Counts(counts) => {
                 grow(counts, bound, 0);
-                counts[group] += count as i64;
+                counts[group] += simd::count_ones(words) as i64;
             }
             Self::Sets { .. } => {
-                let used = words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
-                let bytes = bytemuck::cast_slice(&words[..used]);
-                self.add_bitmap(
-                    group,
-                    RoaringBitmap::from_lsb0_bytes(place.base, bytes),
-                    place,
-                    bound,
-                );
+                let mut bitmap = RoaringBitmap::new();
+                for (words, base) in
+                    words.chunks(CONTAINER_WORDS).zip((place.base..).step_by(CONTAINER_WORDS * 64))
+                {
+                    if simd::count_ones(words) > 0 {
+                        let used =
+                            words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
+                        bitmap |= RoaringBitmap::from_lsb0_bytes(
+                            base,
+                            bytemuck::cast_slice(&words[..used]),
+                        );
+                    }
+                }
+                if !bitmap.is_empty() {
+                    self.add_bitmap(group, bitmap, place, bound);
+                }
             }
             Self::Sketches(sketches) => {
-                let sketch = &mut sketches.for_adding(count as usize, bound)[group];
-                let coupons = &place.coupons[place.base as usize..];
-                simd::for_each_one(words, |id| sketch.insert(coupons[id as usize]));
+                simd::places_of_ones(words, place.base, ids);
+                simd::look_up(place.coupons, ids);
+                sketches.for_adding(ids.len(), bound)[group].insert_all(ids);
             }
         }
     }
 
-    fn add_pairs(&mut self, pairs: &[Pair], place: &Placement, bound: usize) {
+    fn add_pairs(&mut self, groups: &[u32], ids: &[u32], place: &Placement, bound: usize) {
         match self {
             Self::Counts(counts) => {
                 grow(counts, bound, 0);
-                pairs.iter().for_each(|pair| counts[pair.group as usize] += 1);
+                let counts = &mut counts[..];
+                in_eights(groups, |_, group| counts[group as usize] += 1);
             }
             Self::Sets { .. } => {
-                let mut by_group = Vec::new();
-                counting_sort(pairs, &mut by_group, bound, |pair| pair.group);
-                for pairs in by_group.chunk_by(|a, b| a.group == b.group) {
-                    let codes = pairs.iter().map(|pair| place.base + pair.id);
-                    self.add_bitmap(pairs[0].group as usize, codes.collect(), place, bound);
+                let mut codes = vec![0; ids.len()];
+                let starts =
+                    counting_sort(groups, 0, bound, |from, to| codes[to] = place.base + ids[from]);
+                for (group, ends) in
+                    starts.windows(2).enumerate().filter(|(_, ends)| ends[0] < ends[1])
+                {
+                    let codes = codes[ends[0] as usize..ends[1] as usize].iter().copied();
+                    self.add_bitmap(
+                        group,
+                        RoaringBitmap::from_sorted_iter(codes)
+                            .expect("distinct pairs come in order of ID"),
+                        place,
+                        bound,
+                    );
                 }
             }
             Self::Sketches(sketches) => {
-                let sketches = sketches.for_adding(pairs.len(), bound);
-                for &Pair { id, group } in pairs {
-                    sketches[group as usize].insert(place.coupons[(place.base + id) as usize]);
-                }
+                let sketches = sketches.for_adding(ids.len(), bound);
+                in_eights(groups, |pair, group| {
+                    sketches[group as usize]
+                        .insert(place.coupons[(place.base + ids[pair]) as usize]);
+                });
+            }
+        }
+    }
+
+    /// Marks the groups that have had a pair.
+    pub fn mark_groups(&self, seen: &mut [bool]) {
+        let seen = seen.iter_mut();
+        match self {
+            Self::Counts(counts) => seen.zip(counts).for_each(|(seen, &count)| *seen |= count > 0),
+            Self::Sets { sets, .. } => {
+                seen.zip(sets).for_each(|(seen, set)| *seen |= !set.is_empty())
+            }
+            Self::Sketches(all) => {
+                seen.zip(&all.sketches).for_each(|(seen, one)| *seen |= !one.is_empty())
             }
         }
     }

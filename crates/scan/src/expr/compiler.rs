@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use arrow::{array::Int64Array, datatypes::DataType};
 use headcount_segment::{ColumnId, Physical};
 
-use super::{Domain, Filter, Grid, IdExpr, Tuples, ValueExpr, filter::Test, ids::How, memo::Memo};
+use super::{Domain, Filter, Grid, IdExpr, Tuples, ValueExpr, ids::How, memo::Memo, test::Test};
 use crate::{
     Expr, Formula, Function, Result, ScanError, Shortcut, context::Context, frame::Vector,
     rows::Rows,
@@ -50,7 +50,7 @@ impl<'a> VectorExpr<'a> {
 
     pub fn vector(&mut self, rows: &Rows) -> Result<Vector> {
         match self {
-            Self::Ids(ids) => Ok(Vector::Ids(ids.ids(rows)?.into_vec(rows.len()))),
+            Self::Ids(ids) => Ok(Vector::Ids(ids.ids(rows)?.into_buffer(rows.len()).to_vec())),
             Self::Values(values) => Ok(Vector::Array(values.array(rows)?)),
         }
     }
@@ -135,15 +135,7 @@ impl<'a> Compiler<'a> {
 
     pub fn filter(&self, conditions: &[Formula]) -> Result<Filter<'a>> {
         let tests = conditions.iter().map(|condition| self.test(&self.bind(condition)?));
-        let mut tests = tests.collect::<Result<Vec<_>>>()?;
-        // Only tests that can't fail move forward, so an earlier condition still guards a later one.
-        tests.sort_by_key(|test| match test {
-            Test::Ids(IdExpr { how: How::Column(_), .. }, ..) => 0,
-            Test::Between(..) => 1,
-            Test::Ids(ids, ..) if ids.has_fixed_domain() => 2,
-            _ => 3,
-        });
-        Ok(Filter { tests })
+        Ok(Filter { tests: tests.collect::<Result<_>>()? })
     }
 
     fn test(&self, expr: &Expr) -> Result<Test<'a>> {
@@ -172,8 +164,8 @@ impl<'a> Compiler<'a> {
             return Ok(Test::Values(self.values(expr)?));
         }
         let yes = domain.meet(&Physical::Ints(Int64Array::from(vec![1])))[0];
-        Ok(match memo.into_range(yes) {
-            Ok((arg, low, high)) => Test::Ids(arg, low, high),
+        Ok(match memo.into_test(yes) {
+            Ok((arg, passes)) => Test::among(arg, passes),
             Err(memo) => Test::Ids(IdExpr { domain, how: How::Memo(memo) }, yes, yes),
         })
     }
@@ -223,7 +215,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// More IDs than this are not worth a table of their own.
-    fn widest(&self) -> usize {
+    pub fn widest(&self) -> usize {
         let host = self.context.host;
         (host.expected_rows() / 2).min(host.budget() / 16).max(FEW)
     }

@@ -1,6 +1,6 @@
 //! What a column's IDs mean.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::Arc};
 
 use arrow::{array::ArrayRef, datatypes::DataType};
 use headcount_segment::{ColumnId, Physical, Scale, ValueSet};
@@ -37,20 +37,27 @@ pub(crate) struct Domain<'a> {
 }
 
 enum Meaning {
-    /// Codes of a dictionary. The key's are those of the shard being scanned.
-    Codes(ColumnId),
+    /// Codes of a dictionary, with the last of them. The key's are those of the shard being scanned.
+    Codes(ColumnId, Option<u32>),
     Cells(Grid),
+    /// The values of a column of a dimension.
+    Listed(Arc<ValueSet>),
     /// Values numbered as the scan meets them.
     Met(RefCell<ValueSet>),
 }
 
 impl<'a> Domain<'a> {
     pub fn codes(context: &'a Context<'a>, data_type: &DataType, column: ColumnId) -> Self {
-        Self { context, data_type: data_type.clone(), meaning: Meaning::Codes(column) }
+        let last_code = (column != context.table.key()).then(|| context.table.last_code(column, 0));
+        Self { context, data_type: data_type.clone(), meaning: Meaning::Codes(column, last_code) }
     }
 
     pub fn cells(context: &'a Context<'a>, data_type: &DataType, grid: Grid) -> Self {
         Self { context, data_type: data_type.clone(), meaning: Meaning::Cells(grid) }
+    }
+
+    pub fn listed(context: &'a Context<'a>, data_type: &DataType, values: Arc<ValueSet>) -> Self {
+        Self { context, data_type: data_type.clone(), meaning: Meaning::Listed(values) }
     }
 
     pub fn met(context: &'a Context<'a>, data_type: &DataType) -> Self {
@@ -60,14 +67,14 @@ impl<'a> Domain<'a> {
 
     pub fn dictionary(&self) -> Option<ColumnId> {
         match self.meaning {
-            Meaning::Codes(column) => Some(column),
+            Meaning::Codes(column, _) => Some(column),
             _ => None,
         }
     }
 
     /// Whether an ID means another value in each shard.
     pub fn is_key(&self) -> bool {
-        self.dictionary() == Some(self.context.table.key())
+        matches!(self.meaning, Meaning::Codes(_, None))
     }
 
     pub fn grows(&self) -> bool {
@@ -77,23 +84,22 @@ impl<'a> Domain<'a> {
     /// Every ID so far is below this.
     pub fn bound(&self) -> usize {
         1 + match &self.meaning {
-            Meaning::Codes(column) => self.context.table.last_code(*column, self.shard()) as usize,
+            Meaning::Codes(_, Some(last_code)) => *last_code as usize,
+            Meaning::Codes(key, None) => self.context.table.last_code(*key, self.shard()) as usize,
             Meaning::Cells(grid) => grid.cells as usize,
+            Meaning::Listed(values) => values.len(),
             Meaning::Met(values) => values.borrow().len(),
         }
     }
 
     pub fn physical(&self, ids: &[u32]) -> Result<Physical> {
         Ok(match &self.meaning {
-            Meaning::Codes(column) => self.context.table.decode(*column, self.shard(), ids)?,
+            Meaning::Codes(column, _) => self.context.table.decode(*column, self.shard(), ids)?,
             Meaning::Cells(grid) => {
                 Physical::Ints(Scale { minimum: grid.origin, step: grid.step }.values(ids))
             }
-            Meaning::Met(set) => {
-                let set = set.borrow();
-                let value = |id: &u32| Some(set.values().get(id.checked_sub(1)? as usize));
-                Physical::collect(set.values().holds_integers(), ids.iter().map(value))
-            }
+            Meaning::Listed(set) => values_of(set, ids),
+            Meaning::Met(set) => values_of(&set.borrow(), ids),
         })
     }
 
@@ -104,8 +110,7 @@ impl<'a> Domain<'a> {
     /// The IDs of `values`, in a domain of values met.
     pub fn meet(&self, values: &Physical) -> Vec<u32> {
         let Meaning::Met(set) = &self.meaning else { unreachable!("only `met` domains grow") };
-        let mut set = set.borrow_mut();
-        values.iter().map(|value| value.map_or(0, |value| set.insert(value) + 1)).collect()
+        set.borrow_mut().insert_all(values.iter())
     }
 
     /// Forgets the values met, whose IDs nobody may hold any longer.
@@ -125,4 +130,9 @@ impl<'a> Domain<'a> {
     pub fn shard(&self) -> u32 {
         self.context.window.get().shard
     }
+}
+
+fn values_of(set: &ValueSet, ids: &[u32]) -> Physical {
+    let value = |id: &u32| Some(set.values().get(id.checked_sub(1)? as usize));
+    Physical::collect(set.values().holds_integers(), ids.iter().map(value))
 }

@@ -69,7 +69,9 @@ impl IdExpr<'_> {
                 Ok(Ids::Each(keys))
             }
             (How::Memo(memo), _) => memo.ids(rows, &self.domain),
-            (How::Met(values), _) => Ok(Ids::Each(self.domain.meet(&values.physical(rows)?))),
+            (How::Met(values), _) => {
+                Ok(Ids::Each(self.domain.meet(&values.physical(rows)?).into()))
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use headcount_segment::Physical;
 use super::{Domain, IdExpr, Tuples};
 use crate::{
     Function, Result,
+    buffer::Buffer,
     rows::{Ids, Rows},
     simd,
 };
@@ -42,19 +43,15 @@ impl<'a> Memo<'a> {
         }
     }
 
-    /// The lone argument and the range of its IDs, if exactly those give `result`.
-    pub fn into_range(
+    /// If every result is known: the lone argument, and which of its IDs give `result`.
+    pub fn into_test(
         mut self: Box<Self>,
         result: u32,
-    ) -> Result<(IdExpr<'a>, u32, u32), Box<Self>> {
-        let first = self.results.iter().position(|&other| other == result);
-        let count = self.results.iter().filter(|&&other| other == result).count();
-        let (first, last) = first.map_or((1, 0), |first| (first, first + count - 1));
-        if !self.complete || count > 0 && self.results[first..=last].iter().any(|&id| id != result)
-        {
-            return Err(self);
+    ) -> Result<(IdExpr<'a>, Vec<bool>), Box<Self>> {
+        match self.complete.then(|| self.args.take_lone()).flatten() {
+            Some(arg) => Ok((arg, self.results.iter().map(|&other| other == result).collect())),
+            None => Err(self),
         }
-        self.args.take_lone().map(|arg| (arg, first as u32, last as u32)).ok_or(self)
     }
 
     /// The one result of all these rows, if that is known without reading them.
@@ -83,17 +80,17 @@ impl<'a> Memo<'a> {
         })
     }
 
-    fn look_up(&mut self, args: &[u32], domain: &Domain) -> Result<Vec<u32>> {
-        let results = simd::gather(&self.results, args);
+    fn look_up(&mut self, args: &[u32], domain: &Domain) -> Result<Buffer> {
+        let results = Buffer::gather(&self.results, args);
         if self.complete || simd::maximum(&results) != UNKNOWN {
             return Ok(results);
         }
-        let unknown = args.iter().zip(results).filter(|(_, result)| *result == UNKNOWN);
+        let unknown = args.iter().zip(results.iter()).filter(|&(_, &result)| result == UNKNOWN);
         let mut unknown: Vec<u32> = unknown.map(|(&args, _)| args).collect();
         unknown.sort_unstable();
         unknown.dedup();
         self.fill(&unknown, domain)?;
-        Ok(simd::gather(&self.results, args))
+        Ok(Buffer::gather(&self.results, args))
     }
 
     fn fill(&mut self, tuples: &[u32], domain: &Domain) -> Result<()> {

@@ -6,6 +6,7 @@ mod filter;
 mod ids;
 mod memo;
 mod pairing;
+mod test;
 mod tuples;
 mod values;
 

@@ -47,8 +47,17 @@ impl Pairing {
         if let (&Ids::Constant(left), &Ids::Constant(right)) = (&left.0, &right.0) {
             return Ids::Constant(self.id(left, right));
         }
-        let (mut lefts, rights) = (left.0.into_vec(rows), right.0.into_vec(rows));
-        for (left, right) in lefts.iter_mut().zip(rights) {
+        let rights = right.0.into_buffer(rows);
+        if let Index::Table { shift, cells } = &self.index {
+            let mut ids = rights.clone();
+            simd::combine(&mut ids, &left.0, 1 << shift, 0);
+            simd::look_up(cells, &mut ids);
+            if simd::minimum(&ids) > 0 {
+                return Ids::Each(ids);
+            }
+        }
+        let mut lefts = left.0.into_buffer(rows);
+        for (left, &right) in lefts.iter_mut().zip(rights.iter()) {
             *left = self.id(*left, right);
         }
         Ids::Each(lefts)

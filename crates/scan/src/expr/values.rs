@@ -42,7 +42,7 @@ impl ValueExpr<'_> {
         match (&mut *self, rows.origin) {
             (Self::Column(column, _), Origin::Segment(segment)) => segment.values(*column, rows),
             (Self::Decoded(expr), _) => {
-                let ids = expr.ids(rows)?.into_vec(rows.len());
+                let ids = expr.ids(rows)?.into_buffer(rows.len());
                 expr.domain.physical(&ids)
             }
             _ => Ok(Physical::of(&self.array(rows)?)?),

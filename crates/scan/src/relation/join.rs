@@ -1,138 +1,164 @@
-//! A join on the key. The right side's rows in the window are held, and the left's stream past.
+//! Joins. The right side is held, and the left side's rows stream past it.
+//!
+//! On the key, it is the right side's rows in the window. On anything else, it is all of them.
+
+use std::rc::Rc;
 
 use arrow::array::new_null_array;
 
-use super::{Producer, Sink, projector::Projector};
+use super::{
+    Held, Producer, Sink,
+    foreign_key::{ABSENT, ForeignKey},
+    projector::Projector,
+};
 use crate::{
     Join, JoinKind, Result, ScanError,
-    context::{Context, Window},
-    expr::{Compiler, Filter, Input},
+    buffer::Buffer,
+    context::Context,
+    expr::{Compiler, Domain, Filter, Input},
     frame::{Frame, Vector},
     simd,
 };
 
-/// The most pairs of rows that are made at once.
-const PAIRS: usize = 2048;
-
 pub(super) struct JoinSource<'a> {
-    context: &'a Context<'a>,
     left: Projector<'a>,
-    right: Projector<'a>,
+    right: Right<'a>,
+    matcher: Matcher<'a>,
+}
+
+enum Right<'a> {
+    SameKey { rows: Projector<'a>, null_matches_null: bool },
+    Dimension(ForeignKey<'a>),
+}
+
+/// Makes the join's rows from a frame of the left side.
+struct Matcher<'a> {
+    context: &'a Context<'a>,
     kind: JoinKind,
-    null_matches_null: bool,
+    /// The right side's columns, but for the first.
+    right_inputs: Vec<Input<'a>>,
     on: Filter<'a>,
 }
 
 impl<'a> JoinSource<'a> {
     pub fn new(context: &'a Context<'a>, join: &Join) -> Result<(Self, Vec<Input<'a>>)> {
-        let left = Projector::new(context, &join.left, false)?;
-        let right = Projector::new(context, &join.right, false)?;
-        let both = Compiler { context, inputs: [&left.inputs(), &right.inputs()[1..]].concat() };
-        let on = both.filter(&join.on)?;
-        let inputs = if has_right_columns(join.kind) { both.inputs } else { left.inputs() };
         let Join { kind, null_matches_null, .. } = *join;
-        Ok((Self { context, left, right, kind, null_matches_null, on }, inputs))
-    }
-
-    fn hold_right(&mut self) -> Result<Held> {
-        let (host, window) = (self.context.host, self.context.window.get());
-        let (mut frames, mut bytes) = (vec![nulls(&self.right.inputs(), 0)], 0);
-        if self.null_matches_null || !window.is_null_key() {
-            self.right.frames(|frame| {
-                bytes += frame.columns.iter().map(Vector::memory_bytes).sum::<usize>();
-                frames.push(frame);
-                let fits = bytes * 3 <= host.budget();
-                fits.then_some(()).ok_or(ScanError::OverBudget("one side of a join"))
-            })?;
-        }
-        Ok(Held::new(Frame::concat(&frames)?, window))
+        let left = Projector::new(context, &join.left, false)?;
+        let (right, right_inputs) = match &join.lookup {
+            None => {
+                let rows = Projector::new(context, &join.right, false)?;
+                let inputs = rows.inputs().split_off(1);
+                (Right::SameKey { rows, null_matches_null }, inputs)
+            }
+            Some(lookup) => {
+                let dimension = context.host.dimension(&join.right, lookup)?;
+                let domains =
+                    dimension.columns.iter().skip(1).map(|(data_type, values)| {
+                        Domain::listed(context, data_type, values.clone())
+                    });
+                let inputs = domains.map(|domain| Input::Ids(Rc::new(domain))).collect();
+                let left = Compiler { context, inputs: left.inputs() };
+                let foreign = ForeignKey::new(
+                    &left,
+                    &left.bind(&lookup.foreign)?,
+                    dimension,
+                    null_matches_null,
+                )?;
+                (Right::Dimension(foreign), inputs)
+            }
+        };
+        let both = Compiler { context, inputs: [left.inputs(), right_inputs.clone()].concat() };
+        let matcher = Matcher { context, kind, right_inputs, on: both.filter(&join.on)? };
+        let inputs = if kind.has_right_columns() { both.inputs } else { left.inputs() };
+        Ok((Self { left, right, matcher }, inputs))
     }
 }
 
 impl Producer for JoinSource<'_> {
     fn produce(&mut self, filter: &mut Filter, sink: Sink) -> Result<()> {
-        let right = self.hold_right()?;
-        let Self { context, left, kind, on, .. } = self;
-        let right_inputs = self.right.inputs();
+        let Self { left, right, matcher } = self;
         let mut emit = |frame: &Frame| filter.run(&frame.rows(), |rows, _| sink(rows));
-        left.frames(|left| {
-            let needs_pairs = has_right_columns(*kind) || !on.is_empty();
-            let has_any = |&key: &u32| !needs_pairs && !right.matches(key).is_empty();
-            let mut matched: Vec<bool> = left.keys().iter().map(has_any).collect();
-            if needs_pairs {
-                right.pairs(left.keys(), |lefts, rights| {
-                    context.host.pause()?;
-                    let mut pairs = left.at(lefts)?;
-                    for column in &right.frame.columns[1..] {
-                        pairs.columns.push(column.at(rights)?);
-                    }
-                    let kept = on.places(&pairs.rows())?;
-                    kept.iter().for_each(|&pair| matched[lefts[pair as usize] as usize] = true);
-                    match kind {
-                        JoinKind::Semi | JoinKind::Anti => Ok(()),
-                        _ if kept.len() == lefts.len() => emit(&pairs),
-                        _ => emit(&pairs.at(&kept)?),
-                    }
-                })?;
+        match right {
+            Right::SameKey { rows, null_matches_null } => {
+                let held = hold_window(matcher.context, rows, *null_matches_null)?;
+                left.frames(|left| {
+                    let keys = Buffer::of(left.keys().iter().copied());
+                    matcher.join(left, &keys, &held, &mut emit)
+                })
             }
-            if *kind == JoinKind::Inner {
-                return Ok(());
-            }
-            let mut rest = left.at(&simd::places_of(&matched, *kind == JoinKind::Semi))?;
-            if *kind == JoinKind::Left {
-                rest.columns.extend(nulls(&right_inputs[1..], rest.keys().len()).columns);
-            }
-            emit(&rest)
-        })
-    }
-}
-
-/// The right side's rows, and where each key's are.
-struct Held {
-    frame: Frame,
-    base: u32,
-    /// The rows in order of key.
-    order: Vec<u32>,
-    starts: Vec<u32>,
-}
-
-impl Held {
-    fn new(frame: Frame, window: Window) -> Self {
-        let base = window.base();
-        let (order, starts) = simd::order_by(frame.keys(), base, window.width());
-        Self { frame, base, order, starts }
-    }
-
-    #[inline(always)]
-    fn matches(&self, key: u32) -> &[u32] {
-        let offset = (key - self.base) as usize;
-        &self.order[self.starts[offset] as usize..self.starts[offset + 1] as usize]
-    }
-
-    /// Calls `each` with the left and right rows of a bounded number of pairs at a time.
-    fn pairs(
-        &self,
-        keys: &[u32],
-        mut each: impl FnMut(&[u32], &[u32]) -> Result<()>,
-    ) -> Result<()> {
-        let (mut lefts, mut rights) = (Vec::with_capacity(PAIRS), Vec::with_capacity(PAIRS));
-        for (left, &key) in keys.iter().enumerate() {
-            for &right in self.matches(key) {
-                lefts.push(left as u32);
-                rights.push(right);
-                if lefts.len() == PAIRS {
-                    each(&lefts, &rights)?;
-                    lefts.clear();
-                    rights.clear();
-                }
-            }
+            Right::Dimension(foreign) => left.frames(|left| {
+                let numbers = foreign.numbers(&left.rows())?;
+                matcher.join(left, &numbers, &foreign.dimension.rows, &mut emit)
+            }),
         }
-        if lefts.is_empty() { Ok(()) } else { each(&lefts, &rights) }
     }
 }
 
-fn has_right_columns(kind: JoinKind) -> bool {
-    matches!(kind, JoinKind::Inner | JoinKind::Left)
+fn hold_window(context: &Context, rows: &mut Projector, null_matches_null: bool) -> Result<Held> {
+    let window = context.window.get();
+    let (mut frames, mut bytes) = (vec![nulls(&rows.inputs(), 0)], 0);
+    if null_matches_null || !window.is_null_key() {
+        rows.frames(|frame| {
+            bytes += frame.columns.iter().map(Vector::memory_bytes).sum::<usize>();
+            frames.push(frame);
+            let fits = bytes * 3 <= context.host.budget();
+            fits.then_some(()).ok_or(ScanError::OverBudget("one side of a join"))
+        })?;
+    }
+    Ok(Held::new(Frame::concat(&frames)?, window.base(), window.width()))
+}
+
+impl Matcher<'_> {
+    /// `numbers` has what each row of `left` is looked up by.
+    fn join(
+        &mut self,
+        mut left: Frame,
+        numbers: &[u32],
+        right: &Held,
+        emit: &mut dyn FnMut(&Frame) -> Result<()>,
+    ) -> Result<()> {
+        let needs_pairs = self.kind.has_right_columns() || !self.on.is_empty();
+        let mut matched: Vec<bool> = match self.kind {
+            // A NULL on either side may be a match, unless there is nothing at all to match.
+            JoinKind::NotIn if right.frame.keys().is_empty() || right.has(0) => {
+                vec![right.has(0); numbers.len()]
+            }
+            JoinKind::NotIn => numbers.iter().map(|&number| number != ABSENT).collect(),
+            _ if needs_pairs => vec![false; numbers.len()],
+            _ => numbers.iter().map(|&number| right.has(number)).collect(),
+        };
+        if needs_pairs {
+            right.pairs(numbers, |lefts, rights| {
+                self.context.host.pause()?;
+                let width = left.columns.len();
+                let all_once = lefts.len() == numbers.len() && right.is_unique();
+                let mut picked = if all_once { None } else { Some(left.at(lefts)?) };
+                let pairs = picked.as_mut().unwrap_or(&mut left);
+                for column in &right.frame.columns[1..] {
+                    pairs.columns.push(column.at(rights)?);
+                }
+                let kept = self.on.places(&pairs.rows())?;
+                if self.kind != JoinKind::Inner {
+                    kept.iter().for_each(|&pair| matched[lefts[pair as usize] as usize] = true);
+                }
+                match self.kind.has_right_columns() {
+                    true if kept.len() == lefts.len() => emit(pairs)?,
+                    true => emit(&pairs.at(&kept)?)?,
+                    false => {}
+                }
+                pairs.columns.truncate(width);
+                Ok(())
+            })?;
+        }
+        if self.kind == JoinKind::Inner {
+            return Ok(());
+        }
+        let mut rest = left.at(&simd::places_of(&matched, self.kind == JoinKind::Semi))?;
+        if self.kind == JoinKind::Left {
+            rest.columns.extend(nulls(&self.right_inputs, rest.keys().len()).columns);
+        }
+        emit(&rest)
+    }
 }
 
 fn nulls(inputs: &[Input], rows: usize) -> Frame {

@@ -1,11 +1,14 @@
 //! The sources of rows. Each gives the rows of the current window, and no two windows share a key.
 
+mod foreign_key;
+mod held;
 mod join;
 mod per_key;
 mod projector;
 mod table;
 mod union;
 
+pub(crate) use self::held::Held;
 use self::{join::JoinSource, per_key::PerKeySource, table::TableSource, union::UnionSource};
 use crate::{
     Result, Select, Source,

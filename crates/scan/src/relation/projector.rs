@@ -39,7 +39,8 @@ impl<'a> Projector<'a> {
         self.relation.produce(&mut |rows| {
             rows.batches().try_for_each(|batch| {
                 let others = self.columns.iter_mut().map(|column| column.vector(&batch));
-                let columns = std::iter::once(batch.keys().map(Vector::Ids)).chain(others);
+                let columns = std::iter::once(batch.keys().map(|keys| Vector::Ids(keys.to_vec())))
+                    .chain(others);
                 each(Frame { columns: columns.collect::<Result<_>>()? })
             })
         })

@@ -5,6 +5,8 @@ mod run_length;
 mod short_list;
 mod sparse;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use self::{packed::Packed, run_length::RunLength, short_list::ShortList, sparse::Sparse};
@@ -12,6 +14,8 @@ use crate::{Encoding, FormatError, error::ensure};
 
 /// Numbers are read in whole blocks of this many.
 pub const BLOCK: usize = 256;
+/// Unpacking so many numbers together costs as much as picking out one.
+const NUMBERS_PER_PICK: usize = 12;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Numbers(Codec);
@@ -77,6 +81,39 @@ impl Numbers {
             Codec::RunLength(codec) => codec.unpack(first * BLOCK, out),
             Codec::Sparse(codec) => codec.unpack(first * BLOCK, out),
         }
+    }
+
+    /// Fills `out` with the numbers at `picks`, which are in order and count from `start`.
+    pub fn pick(&self, start: usize, mut picks: &[u32], mut out: &mut [u32]) {
+        let Some((first, last)) = picks.first().zip(picks.last()) else { return };
+        if let Codec::BitPacked(codec) = &self.0
+            && picks.len() * NUMBERS_PER_PICK < (last - first) as usize + BLOCK
+        {
+            return packed::pick(codec, start, picks, out);
+        }
+        let mut blocks = [0; 8 * BLOCK];
+        while let Some(&next) = picks.first() {
+            let origin = (start + next as usize) / BLOCK * BLOCK;
+            let place = |pick: u32| start + pick as usize - origin;
+            let (now, later) =
+                picks.split_at(picks.partition_point(|&pick| place(pick) < blocks.len()));
+            let len = (place(now[now.len() - 1]) + 1).next_multiple_of(BLOCK);
+            self.unpack(origin / BLOCK, &mut blocks[..len]);
+            let (filled, rest) = out.split_at_mut(now.len());
+            filled
+                .iter_mut()
+                .zip(now)
+                .for_each(|(out, &pick)| *out = blocks[place(pick) % blocks.len()]);
+            (picks, out) = (later, rest);
+        }
+    }
+
+    /// If few numbers are not zero, calls `each` with the indexes of those in `range` and their
+    /// values, some at a time. Otherwise returns false.
+    pub fn sparse_entries(&self, range: Range<usize>, each: impl FnMut(&[u32], &[u32])) -> bool {
+        let Codec::Sparse(codec) = &self.0 else { return false };
+        codec.entries(range, each);
+        true
     }
 
     /// The first `len` numbers.

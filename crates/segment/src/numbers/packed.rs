@@ -51,7 +51,8 @@ impl Packed {
             planes = block.planes;
         }
         let mut bits = Vec::from(std::mem::take(&mut self.bits));
-        let size = planes as usize * PLANE_BYTES;
+        // `get` reads the word after a number's first, whether or not it needs it.
+        let size = (planes as usize + 2) * PLANE_BYTES;
         bits.reserve_exact(size.saturating_sub(bits.len()));
         bits.resize(size, 0);
         self.bits = bits.into();
@@ -79,7 +80,7 @@ impl Packed {
     }
 
     /// The numbers from `index` to the end of its block.
-    pub fn rest_of_block<'a>(&self, index: usize, block: &'a mut [u32; BLOCK]) -> &'a [u32] {
+    fn rest_of_block<'a>(&self, index: usize, block: &'a mut [u32; BLOCK]) -> &'a [u32] {
         if index >= self.len() {
             return &[];
         }
@@ -88,29 +89,64 @@ impl Packed {
         &block[index - start..BLOCK.min(self.len() - start)]
     }
 
-    pub fn get(&self, index: usize) -> Option<u32> {
-        self.rest_of_block(index, &mut [0; BLOCK]).first().copied()
+    /// The number at `index`, which must be below the length.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> u32 {
+        let (block, place) = (index / BLOCK, index % BLOCK);
+        let Block { minimum, planes } = self.blocks[block];
+        let start = self.blocks.get(block.wrapping_sub(1)).map_or(0, |before| before.planes);
+        // A block is eight interleaved streams of bits, in words of 32.
+        let (width, stream) = (planes - start, place % 8);
+        let bit = place / 8 * width as usize;
+        let words =
+            &self.bits[(start as usize + bit / 32) * PLANE_BYTES + stream * 4..][..PLANE_BYTES + 4];
+        let word = |at: usize| {
+            u64::from(u32::from_le_bytes([words[at], words[at + 1], words[at + 2], words[at + 3]]))
+        };
+        let offset = (word(PLANE_BYTES) << 32 | word(0)) >> (bit % 32) & ((1 << width) - 1);
+        minimum.wrapping_add(offset as u32)
+    }
+
+    pub fn try_get(&self, index: usize) -> Option<u32> {
+        (index < self.len()).then(|| self.get(index))
     }
 
     /// How many of the numbers, which must be in order, are less than `bound`.
     pub fn count_below(&self, bound: u32) -> usize {
         let blocks = self.blocks.partition_point(|block| block.minimum < bound);
         let Some(start) = blocks.checked_sub(1).map(|last| last * BLOCK) else { return 0 };
-        start + self.rest_of_block(start, &mut [0; BLOCK]).partition_point(|&n| n < bound)
+        let (mut low, mut high) = (start, self.len().min(start + BLOCK));
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if self.get(middle) < bound { (middle + 1, high) } else { (low, middle) };
+        }
+        low
     }
 
-    /// Calls `each` with the numbers of both lists, from index `from`, until it returns false.
+    /// Calls `each` with the numbers of both lists, from index `from` and a block at a time,
+    /// until it returns false.
     #[inline(always)]
-    pub fn zip_while(&self, other: &Self, mut from: usize, mut each: impl FnMut(u32, u32) -> bool) {
+    pub fn zip_while(
+        &self,
+        other: &Self,
+        mut from: usize,
+        mut each: impl FnMut(&[u32], &[u32]) -> bool,
+    ) {
         let (mut ours, mut theirs) = ([0; BLOCK], [0; BLOCK]);
         while from < self.len() {
             let ours = self.rest_of_block(from, &mut ours);
-            let theirs = other.rest_of_block(from, &mut theirs);
-            if !ours.iter().zip(theirs).all(|(&left, &right)| each(left, right)) {
+            if !each(ours, other.rest_of_block(from, &mut theirs)) {
                 return;
             }
             from += ours.len();
         }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+bmi2"))]
+pub fn pick(packed: &Packed, start: usize, picks: &[u32], out: &mut [u32]) {
+    for (out, &pick) in out.iter_mut().zip(picks) {
+        *out = packed.get(start + pick as usize);
     }
 }
 

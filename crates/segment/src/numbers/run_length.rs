@@ -39,20 +39,23 @@ impl RunLength {
 
     pub fn unpack(&self, start: usize, out: &mut [u32]) {
         let mut filled = 0;
-        self.ends.zip_while(&self.values, self.ends.count_below(start as u32 + 1), |end, value| {
-            let end = (end as usize).saturating_sub(start).clamp(filled, out.len());
-            // Most runs are short, and a write of fixed size has no branch to mispredict.
-            match out[filled..].first_chunk_mut::<8>() {
-                Some(eight) if end - filled <= 8 => *eight = [value; 8],
-                _ => out[filled..end].fill(value),
-            }
-            filled = end;
-            filled < out.len()
+        let first = self.ends.count_below(start as u32 + 1);
+        self.ends.zip_while(&self.values, first, |ends, values| {
+            ends.iter().zip(values).all(|(&end, &value)| {
+                let end = (end as usize).saturating_sub(start).clamp(filled, out.len());
+                // Most runs are short, and a write of fixed size has no branch to mispredict.
+                match out[filled..].first_chunk_mut::<8>() {
+                    Some(eight) if end - filled <= 8 => *eight = [value; 8],
+                    _ => out[filled..end].fill(value),
+                }
+                filled = end;
+                filled < out.len()
+            })
         });
     }
 
     pub fn count_below(&self, bound: u32) -> usize {
         let last_run = self.values.count_below(bound).checked_sub(1);
-        last_run.and_then(|run| self.ends.get(run)).unwrap_or(0) as usize
+        last_run.and_then(|run| self.ends.try_get(run)).unwrap_or(0) as usize
     }
 }

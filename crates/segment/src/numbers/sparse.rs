@@ -1,5 +1,7 @@
 //! Only the numbers that are not zero, for columns that are mostly NULL.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Packed;
@@ -19,12 +21,17 @@ impl Sparse {
         if !super::may_pay(count, numbers.len(), size) {
             return None;
         }
-        let (mut indexes, mut values, mut kept) = (vec![0; count + 1], vec![0; count + 1], 0);
-        for (index, &number) in numbers.iter().enumerate() {
-            (indexes[kept], values[kept]) = (index as u32, number);
-            kept += usize::from(number != 0);
+        let mut indexes = Vec::with_capacity(count);
+        for (numbers, start) in numbers.chunks(64).zip((0..).step_by(64)) {
+            let mut present =
+                numbers.iter().rev().fold(0_u64, |bits, &n| bits << 1 | u64::from(n != 0));
+            while present != 0 {
+                indexes.push(start + present.trailing_zeros());
+                present &= present - 1;
+            }
         }
-        let (indexes, values) = (Packed::new(&indexes[..count]), Packed::new(&values[..count]));
+        let values: Vec<u32> = indexes.iter().map(|&index| numbers[index as usize]).collect();
+        let (indexes, values) = (Packed::new(&indexes), Packed::new(&values));
         Some(Self { len: numbers.len() as u32, indexes, values })
     }
 
@@ -39,16 +46,30 @@ impl Sparse {
 
     pub fn unpack(&self, start: usize, out: &mut [u32]) {
         out.fill(0);
-        let first = self.indexes.count_below(start as u32);
-        self.indexes.zip_while(&self.values, first, |index, value| {
-            out.get_mut((index as usize).wrapping_sub(start)).map(|slot| *slot = value).is_some()
+        self.entries(start..start + out.len(), |indexes, values| {
+            for (&index, &value) in indexes.iter().zip(values) {
+                if let Some(slot) = out.get_mut((index as usize).wrapping_sub(start)) {
+                    *slot = value;
+                }
+            }
+        });
+    }
+
+    /// Calls `each` with the indexes in `range` that are not zero and their numbers, some at a time.
+    #[inline(always)]
+    pub fn entries(&self, range: Range<usize>, mut each: impl FnMut(&[u32], &[u32])) {
+        let first = self.indexes.count_below(range.start as u32);
+        self.indexes.zip_while(&self.values, first, |indexes, values| {
+            let inside = indexes.partition_point(|&index| (index as usize) < range.end);
+            each(&indexes[..inside], &values[..inside]);
+            inside == indexes.len()
         });
     }
 
     pub fn count_below(&self, bound: u32) -> usize {
         match bound {
             0 => 0,
-            _ => self.indexes.get(self.values.count_below(bound)).unwrap_or(self.len) as usize,
+            _ => self.indexes.try_get(self.values.count_below(bound)).unwrap_or(self.len) as usize,
         }
     }
 }

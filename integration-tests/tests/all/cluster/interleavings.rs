@@ -7,7 +7,7 @@ use tonic::Code;
 use super::{COUNTS, PART_ROWS, half_done_load, into_t, load, lone, numbered, try_load};
 
 /// Two coordinators that know nothing of each other, so that both lead.
-fn split_brain() -> Fleet {
+pub(super) fn split_brain() -> Fleet {
     let mut fleet = Fleet::start(Layout { on_s3: true, ..Layout::default() });
     for _ in 0..2 {
         let coordinator = fleet.spawn(&["coordinator"]);
@@ -19,7 +19,7 @@ fn split_brain() -> Fleet {
 }
 
 #[track_caller]
-fn wait_for_counts(fleet: &Fleet, expected: &str) {
+pub(super) fn wait_for_counts(fleet: &Fleet, expected: &str) {
     let version = |it: &Wired| it.status().unwrap().version;
     wait_until("both have the newest version", || {
         version(&fleet.coordinators[0]) == version(&fleet.coordinators[1])

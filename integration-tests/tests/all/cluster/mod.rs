@@ -2,6 +2,7 @@
 
 mod admission;
 mod coordinators;
+mod corrections;
 mod faults;
 mod interleavings;
 mod statements;

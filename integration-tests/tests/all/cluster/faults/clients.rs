@@ -78,6 +78,32 @@ impl Clients {
         }
     }
 
+    /// Adds rows with a negative number, which readers leave out, and takes them away again. That
+    /// rewrites the other rows' segments and dictionaries, which must change none of their counts.
+    pub fn keep_correcting(&self, urls: &[String]) {
+        let table = &self.table;
+        for (url, round) in urls.iter().cycle().zip(1..).take_while(|_| self.goes_on()) {
+            let own = format!("n = -{round}");
+            let rows = rows_of(history::rows(round).take(30).map(|(id, tag, n)| (id, tag, -n)));
+            let start =
+                LoadStart { table: table.clone(), replace: Some(own.clone()), ..into_t(None) };
+            let replace = || allowed(OpenLoad::start(url, start.clone(), &rows).finish(""));
+            if replace().is_none() {
+                continue;
+            }
+            let Some(again) = replace() else { continue };
+            assert_eq!(again.removed, rows.num_rows() as u64);
+            allowed(ask(url, &format!("UPDATE {table} SET tag = tag WHERE n % 9 = {}", round % 9)));
+            let verb = if round % 3 == 0 { "ERASE" } else { "DELETE" };
+            if allowed(ask(url, &format!("{verb} FROM {table} WHERE {own}"))).is_some()
+                && let Some(left) =
+                    allowed(ask(url, &format!("SELECT id FROM {table} WHERE {own}")))
+            {
+                assert_eq!(left, Vec::<Vec<String>>::new());
+            }
+        }
+    }
+
     pub fn keep_reading(&self, url: &str) {
         while self.goes_on() {
             self.read(url);
@@ -87,7 +113,7 @@ impl Clients {
     /// Whether it got an answer.
     pub fn read(&self, url: &str) -> bool {
         let counts = "count(*), count(DISTINCT id), count(DISTINCT tag)";
-        let sql = format!("SELECT n, {counts} FROM {} GROUP BY ROLLUP (n)", self.table);
+        let sql = format!("SELECT n, {counts} FROM {} WHERE n > 0 GROUP BY ROLLUP (n)", self.table);
         let began = Instant::now();
         let Some(rows) = allowed(ask(url, &sql)) else { return false };
         let mut read =

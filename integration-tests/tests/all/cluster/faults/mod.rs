@@ -168,6 +168,7 @@ fn no_fault_gives_a_wrong_count_or_loses_or_repeats_a_write() {
         std::thread::scope(|scope| {
             scope.spawn(|| clients.keep_loading(&urls));
             scope.spawn(|| clients.keep_inserting(&urls));
+            scope.spawn(|| clients.keep_correcting(&urls));
             urls.iter().for_each(|url| _ = scope.spawn(|| clients.keep_reading(url)));
             let _stop = super::StopOnDrop(&clients.stop);
             let last = wanted.min(faults + FAULTS_A_TABLE);
