@@ -28,6 +28,8 @@ impl Endpoints {
             let mut options = ConnectOptions::new()
                 .with_connect_timeout(CALL_TIMEOUT)
                 .with_keep_alive(Duration::from_secs(10), Duration::from_secs(5))
+                // etcd hangs up on a client that pings with no call open.
+                .with_keep_alive_while_idle(false)
                 .with_require_leader(true);
             if let Some(tls) = transport.client_tls().filter(|_| url.starts_with("https://")) {
                 options = options.with_tls(tls);

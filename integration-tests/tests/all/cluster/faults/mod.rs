@@ -143,6 +143,8 @@ fn storm(fleet: &mut Fleet, clients: &Clients, random: &mut StdRng) -> u64 {
         }
     }
     faults.iter().for_each(|(fault, _)| fault.end(fleet));
+    // So that an S3 server that is slow to start is not taken for a cluster that is stuck.
+    fleet.s3.as_ref().unwrap().wait_ready();
     let (writes, reads) = clients.progress();
     wait_until("writes and reads resume", || {
         restart_those_that_could_not_start(fleet);
