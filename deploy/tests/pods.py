@@ -40,7 +40,6 @@ def fetch(url: str) -> bytes | None:
     """A page of a server that a test started. Like a kubelet, this checks no certificate."""
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    context.set_alpn_protocols([])
     handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
     try:
         return bytes(urllib.request.build_opener(*handlers).open(url, timeout=5).read())
