@@ -1,6 +1,6 @@
 //! Made-up web traffic for the demo.
 
-use std::{ops::Range, sync::Arc, time::SystemTime};
+use std::{f64::consts::TAU, ops::Range, sync::Arc, time::SystemTime};
 
 use arrow::array::{
     ArrayRef, Int32Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
@@ -15,25 +15,29 @@ const ROWS_PER_VISITOR: u64 = 10;
 const COUNTRIES: [&str; 8] = ["US", "IN", "BR", "DE", "JP", "NG", "FR", "NZ"];
 const CHANNELS: [&str; 4] = ["search", "direct", "social", "email"];
 
-/// Page views spread evenly over [`DAYS`], in order of time.
+/// Page views spread over [`DAYS`], in order of time.
 #[derive(Clone, Copy)]
 pub struct Visits {
     pub total: u64,
     start_micros: i64,
+    /// The share of the time that has passed, given the share of the rows.
+    pace: fn(f64) -> f64,
 }
 
 impl Visits {
     pub fn in_march(total: u64) -> Self {
-        Self { total, start_micros: START_MICROS }
+        Self { total, start_micros: START_MICROS, pace: |share| share }
     }
 
+    /// Traffic that grows, in two waves.
     pub fn until_now(total: u64) -> Self {
-        Self { total, start_micros: now() - DAYS as i64 * DAY_MICROS }
+        let pace = |share: f64| share.powf(0.7) + (share * 2.0 * TAU).sin() / 60.0;
+        Self { total, start_micros: now() - DAYS as i64 * DAY_MICROS, pace }
     }
 
     pub fn batch(self, rows: Range<u64>) -> RecordBatch {
-        let step = DAYS as i64 * DAY_MICROS / self.total as i64;
-        batch(rows, self.total, |row| self.start_micros + row as i64 * step)
+        let passed = |row| (self.pace)(row as f64 / self.total as f64) * DAYS as f64;
+        batch(rows, self.total, |row| self.start_micros + (passed(row) * DAY_MICROS as f64) as i64)
     }
 }
 

@@ -6,6 +6,8 @@ import { steps } from "./calendar";
 import type { Grain } from "./question";
 
 const MAX_COHORTS = 31;
+/** The percentage of colour on which text can still be read. */
+const MAX_HEAT = 65;
 
 export function HeatMap({ rows, grain }: { rows: Row[]; grain: Grain }) {
   const every = steps(
@@ -53,8 +55,8 @@ export function HeatMap({ rows, grain }: { rows: Row[]; grain: Grain }) {
                   returns.map(({ row, share }, index) => (
                     <td
                       key={`${index} ${row?.[2]}`}
-                      class={`share ${share / highest > 0.7 ? "hot" : ""} ${flash(row, 2)}`}
-                      style={{ "--heat": `${(share / highest) * 100}%` }}
+                      class={`share ${flash(row, 2)}`}
+                      style={{ "--heat": `${(share / highest) * MAX_HEAT}%` }}
                       title={`${count(row?.[2] ?? 0)} of ${count(size)}`}
                     >
                       {(share * 100).toFixed(1)}%

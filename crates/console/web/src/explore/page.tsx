@@ -90,7 +90,7 @@ function Total({ result, id }: { result: Result; id: string }) {
       <b key={row?.[0]} class={flash(row, 0)}>
         {row?.[0] ? count(row[0]) : "–"}
       </b>{" "}
-      distinct {printable(id)} in all
+      distinct values of {printable(id)}
     </span>
   );
 }

@@ -20,13 +20,13 @@ export function SignIn({ wasRefused, onToken }: { wasRefused: boolean; onToken: 
       </p>
       <label class="field">
         <span>Token</span>
-        {/* biome-ignore lint/a11y/noAutofocus: the page has nothing else */}
         <input
           name="token"
           type="password"
           autoComplete="current-password"
           required
           pattern="\s*[!-~]+\s*"
+          // biome-ignore lint/a11y/noAutofocus: the page has nothing else
           autoFocus
         />
       </label>

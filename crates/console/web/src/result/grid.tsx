@@ -10,6 +10,7 @@ const ROW_PIXELS = 32;
 /** Browsers cannot lay out much more, so a longer result scrolls several rows to the step. */
 const MAX_PIXELS = 8_000_000;
 const SAMPLE_ROWS = 200;
+const MAX_WIDTH = 56;
 
 export function Grid(props: { result: Result; height: number; countColumn?: number }) {
   const { columns, departures } = props.result;
@@ -31,12 +32,11 @@ export function Grid(props: { result: Result; height: number; countColumn?: numb
     if (value === null) return "NULL";
     return column === props.countColumn ? count(value) : shorten(value, 200).replaceAll("\n", "↵");
   };
+  // So that columns keep still as the rows in view change.
   const sample = [...rows.slice(0, SAMPLE_ROWS), ...rows.slice(-1)];
-  const widths = columns.map(({ name }, column) => {
-    const longest = Math.max(name.length, ...sample.map((row) => text(row, column).length));
-    return Math.min(longest, 56) + 5;
-  });
-  const width = `${widths.reduce((sum, each) => sum + each, 0)}ch`;
+  const widths = columns.map((_, column) =>
+    Math.min(Math.max(0, ...sample.map((row) => text(row, column).length)), MAX_WIDTH),
+  );
   const kinds = columns.map(({ type }) => (isNumeric(type) ? "number" : ""));
   return (
     <section
@@ -46,7 +46,7 @@ export function Grid(props: { result: Result; height: number; countColumn?: numb
       tabIndex={0}
       onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}
     >
-      <div style={{ height: `${tall}px`, minWidth: width }}>
+      <div style={{ height: `${tall}px` }}>
         <div style={{ height: `${tall + travel}px` }}>
           <table aria-rowcount={rows.length + 1}>
             <thead>
@@ -56,12 +56,12 @@ export function Grid(props: { result: Result; height: number; countColumn?: numb
                     key={column}
                     class={kinds[column]}
                     title={type}
-                    style={{ width: `${widths[column]}ch` }}
+                    style={{ minWidth: `${widths[column]}ch` }}
                   >
                     {shorten(name, 200)}
                   </th>
                 ))}
-                <td class="filler" />
+                {props.countColumn === undefined && <td class="filler" />}
               </tr>
             </thead>
             <tbody>
