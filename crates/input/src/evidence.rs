@@ -13,6 +13,9 @@ use crate::value::{
     number::{self, Number},
 };
 
+/// How many values show whether a column that is named like a time is meant to be one.
+pub const FIRST_VALUES: usize = 32;
+
 /// A set of types. Those that depend on a convention have a bit for each of its two.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fits(u16);
@@ -128,10 +131,11 @@ pub struct Evidence {
     pub fits: Fits,
     /// How many fields were neither empty nor a word for NULL.
     pub values: u64,
-    /// How many of those were numbers (even with a unit), times, and numbers that could be times.
+    /// How many of those were numbers (even with a unit), and times.
     pub numbers: u64,
     pub times: u64,
-    pub epochs: u64,
+    /// For each of the first values, whether it could be a row's time. Later rows cannot change this.
+    pub first_are_times: Vec<bool>,
     /// Which of [`USUAL_NULLS`] appear.
     pub usual_nulls: [bool; 3],
     pub marks: Clues<DecimalMark>,
@@ -148,7 +152,7 @@ impl Default for Evidence {
             values: 0,
             numbers: 0,
             times: 0,
-            epochs: 0,
+            first_are_times: Vec::new(),
             usual_nulls: [false; 3],
             marks: Clues::NONE,
             orders: Clues::NONE,
@@ -187,7 +191,12 @@ impl Evidence {
             self.numbers +=
                 u64::from(as_number != 0 || (as_time == 0 && number::has_unit(cell.text)));
             self.times += u64::from(as_time != 0);
-            self.epochs += u64::from(could_be_time && value::is_recent_epoch(cell.text));
+            if could_be_time && self.first_are_times.len() < FIRST_VALUES {
+                self.first_are_times.push(
+                    as_time != 0
+                        || value::is_likely_count(spelling.date_format.as_ref(), cell.text),
+                );
+            }
             self.fits.0 &= if as_time != 0 { as_time } else { as_number };
             if self.fits.0 == 0 {
                 keep_first(&mut self.made_text, line, cell.text);
@@ -244,7 +253,8 @@ impl Evidence {
         self.values += later.values;
         self.numbers += later.numbers;
         self.times += later.times;
-        self.epochs += later.epochs;
+        self.first_are_times.extend(later.first_are_times);
+        self.first_are_times.truncate(FIRST_VALUES);
         self.usual_nulls = [0, 1, 2].map(|word| self.usual_nulls[word] || later.usual_nulls[word]);
         self.marks.merge(later.marks);
         self.orders.merge(later.orders);

@@ -7,10 +7,11 @@ use arrow::datatypes::{DataType, TimeUnit};
 use super::{Column, Conventions, Facts, types};
 use crate::{
     error::{InputError, Result},
+    evidence::FIRST_VALUES,
     names::{fold, is_time, key_rank, time_rank},
     notes::listed,
     options::TimeChoice,
-    value::{Basis, DateFormat, Role},
+    value::{Basis, Role},
 };
 
 pub(super) struct Roles {
@@ -32,7 +33,7 @@ pub(super) fn choose(
     let time = match (table.map(|table| &table.time), &options.time) {
         (Some(Some(name)), _) | (None, TimeChoice::Column(name)) => Some(name.clone()),
         (Some(None), _) | (None, TimeChoice::None) => None,
-        (None, TimeChoice::Guess) => guess_time(facts, columns),
+        (None, TimeChoice::Guess) => guess_time(facts, columns)?,
     };
     let time = time.map(|name| in_every_file(facts, columns, &name, "time column")).transpose()?;
 
@@ -72,19 +73,25 @@ fn is_time_type(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Date32 | DataType::Timestamp(..))
 }
 
-fn guess_time(facts: Facts, columns: &[Column]) -> Option<String> {
-    let counts_time = matches!(
-        facts.options.date_format,
-        Some(DateFormat::EpochSeconds | DateFormat::EpochMilliseconds | DateFormat::Spreadsheet)
-    );
+fn guess_time(facts: Facts, columns: &[Column]) -> Result<Option<String>> {
+    let is_candidate = |column: &Column| is_time(&column.name) && column.role != Role::Id;
+    let has_too_few_values = |column: &Column| {
+        let mut unfinished = column.parts().filter(|(file, _)| !facts.surveys[*file].is_complete);
+        let is_judged = column.basis == Basis::Unseen || is_time_type(&column.data_type);
+        !is_judged
+            && unfinished.any(|(_, part)| {
+                part.constant.is_none() && part.evidence.first_are_times.len() < FIRST_VALUES
+            })
+    };
+    if columns.iter().any(|column| is_candidate(column) && has_too_few_values(column)) {
+        return Err(InputError::SampleMisled);
+    }
     let rank = |column: &Column| {
         let is_typed = is_time_type(&column.data_type);
         // A few bad values are then errors, and do not leave the table without its time.
-        let times =
-            column.count(|seen| seen.times + if counts_time { seen.numbers } else { seen.epochs });
-        let is_mostly_times = is_time(&column.name)
-            && column.role != Role::Id
-            && (times * 2 > column.count(|seen| seen.values) || has_no_rows(columns));
+        let first = column.parts().flat_map(|(_, part)| &part.evidence.first_are_times);
+        let lead: i64 = first.map(|&is_time| if is_time { 1 } else { -1 }).sum();
+        let is_mostly_times = is_candidate(column) && (lead > 0 || has_no_rows(columns));
         let rank = time_rank(&column.name).filter(|_| is_typed || is_mostly_times)?;
         Some((rank > 0, is_typed && column.data_type != DataType::Date32, rank, is_typed))
     };
@@ -92,7 +99,7 @@ fn guess_time(facts: Facts, columns: &[Column]) -> Option<String> {
         .iter()
         .enumerate()
         .filter_map(|(index, column)| Some((rank(column)?, Reverse(index))));
-    ranked.max().map(|(_, Reverse(index))| columns[index].name.clone())
+    Ok(ranked.max().map(|(_, Reverse(index))| columns[index].name.clone()))
 }
 
 fn has_no_rows(columns: &[Column]) -> bool {

@@ -112,9 +112,11 @@ fn is_near_century(text: &str) -> bool {
     text.starts_with("19") || text.starts_with("20")
 }
 
-/// Whether `text` is a number that reads as a time from 1990 to 2099.
-pub fn is_recent_epoch(text: &str) -> bool {
-    DateFormat::counted(None, text).is_some_and(|moment| (7305..47_482).contains(&moment.days))
+/// Whether `text` is a number that counts time: by the user's word, or as it falls in 1990 to 2099.
+pub fn is_likely_count(format: Option<&DateFormat>, text: &str) -> bool {
+    let is_named = !matches!(format, None | Some(DateFormat::Order(_) | DateFormat::Pattern(_)));
+    DateFormat::counted(format, text)
+        .is_some_and(|moment| is_named || (7305..47_482).contains(&moment.days))
 }
 
 fn by_pattern(text: &str, pattern: &str) -> Option<Moment> {

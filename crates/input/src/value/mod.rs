@@ -12,7 +12,7 @@ pub(crate) use clock::{Moment, instant_of_local};
 pub use date::DateOrder;
 pub(crate) use date::moment;
 pub use date_format::DateFormat;
-pub(crate) use date_format::is_recent_epoch;
+pub(crate) use date_format::is_likely_count;
 pub(crate) use nulls::{Nulls, USUAL_NULLS};
 pub use number::DecimalMark;
 pub(crate) use reading::{Basis, Reading, Role, Spelling};

@@ -132,6 +132,12 @@ fn a_bad_time_is_an_error_and_not_a_table_without_time() {
 }
 
 #[test]
+fn a_bad_first_time_is_an_error_however_little_is_sampled() {
+    let load = times(&[vec!["soon"], vec!["2026-02-27"; 5000]].concat());
+    assert!(load.in_blocks(12).unwrap_err().to_string().contains("line 2, column ts"));
+}
+
+#[test]
 fn the_time_is_the_column_most_like_the_events() {
     let time_of = |text| csv(text).reads().plan.time;
     assert_eq!(
