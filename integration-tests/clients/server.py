@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 BINARY = os.environ["HEADCOUNT_BINARY"]
-PATIENCE = int(os.environ.get("PATIENCE", 180))
+PATIENCE = 180
 FULL, READ = "full-secret", "read-secret"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if "HEADCOUNT_" not in name}
 
