@@ -15,6 +15,7 @@ use crate::{
     leases::{Lease, Leases},
     live::Live,
     query::Engine,
+    system::Queries,
     write::Writes,
 };
 
@@ -34,6 +35,7 @@ pub(crate) struct Coordinator {
     pub write_admission: Admission,
     pub leases: Leases,
     pub jobs: Jobs,
+    pub queries: Queries,
     pub live: Live,
     pub writes: Writes,
     /// Each is held by the one task that is collecting garbage, or finishing erasures.
@@ -54,6 +56,7 @@ impl Coordinator {
             write_admission: Admission::new(tuning.max_queries, tuning.max_queued),
             leases: Leases::default(),
             jobs: Jobs::default(),
+            queries: Queries::default(),
             live: Live::new(tuning.max_queries),
             writes: Writes::new(share(LOAD_MEMORY_PERCENT)),
             collecting: Default::default(),

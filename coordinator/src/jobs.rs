@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use headcount_proto::v1;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 const RUNNING: &str = "running";
@@ -17,6 +18,8 @@ pub(crate) struct Jobs(Arc<Mutex<Registry>>);
 struct Registry {
     last_id: u64,
     jobs: BTreeMap<u64, v1::Job>,
+    /// For the running jobs that can be cancelled.
+    tokens: BTreeMap<u64, CancellationToken>,
 }
 
 /// A job that is dropped before it finishes was cancelled.
@@ -32,7 +35,18 @@ impl Jobs {
         let id = registry.last_id;
         let (kind, table, state) = (kind.into(), table.into(), RUNNING.into());
         registry.jobs.insert(id, v1::Job { id, kind, table, state, ..Default::default() });
+        registry.tokens.extend(crate::cancel::current().map(|token| (id, token)));
         Job { jobs: self.clone(), id }
+    }
+
+    /// Stops the job, and the statement or the load that it belongs to.
+    pub fn cancel(&self, id: u64) -> Result<(), Status> {
+        let registry = self.0.lock();
+        let job = registry.jobs.get(&id).filter(|job| job.state == RUNNING);
+        let job = job.ok_or_else(|| Status::not_found(format!("job {id} is not running")))?;
+        let refused =
+            || Status::failed_precondition(format!("this {} cannot be cancelled", job.kind));
+        registry.tokens.get(&id).map(CancellationToken::cancel).ok_or_else(refused)
     }
 
     /// An error may quote a value.
@@ -77,5 +91,6 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         self.end("cancelled", "");
+        self.jobs.0.lock().tokens.remove(&self.id);
     }
 }

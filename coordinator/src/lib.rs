@@ -1,6 +1,7 @@
 //! The coordinator role: it plans queries, scatters them to workers, and commits writes.
 
 mod admission;
+mod cancel;
 mod cluster;
 mod config;
 mod coordinator;
@@ -13,6 +14,7 @@ mod query_id;
 mod server;
 mod service;
 mod statement;
+mod system;
 mod upkeep;
 mod write;
 

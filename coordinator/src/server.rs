@@ -45,6 +45,7 @@ pub async fn start(listener: TcpListener, config: Config) -> Result<Server, Star
     let membership = Membership::new(log, me, &config.etcd, &transport).await?;
     let gateways = config.gateways;
     let coordinator = Arc::new(Coordinator::new(config, membership));
+    coordinator.engine.attach(Arc::downgrade(&coordinator));
 
     let health = HealthReporter::new();
     health.set_service_status("", ServingStatus::NotServing).await;
@@ -120,7 +121,8 @@ async fn background(coordinator: &Coordinator, health: HealthReporter) -> StartE
         }
     };
     let forever = async {
-        let upkeep = upkeep::run(coordinator);
+        // Its future is large, and an unoptimised build copies it about on the stack.
+        let upkeep = Box::pin(upkeep::run(coordinator));
         tokio::join!(
             attendance.run(),
             hand_over(workers, log),

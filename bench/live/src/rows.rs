@@ -3,7 +3,7 @@
 use std::{fs::File, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
-use arrow::array::{AsArray, RecordBatch, StringArray, TimestampMillisecondArray};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, TimestampMillisecondArray};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 /// The day after the generated ones: 2026-03-31.
@@ -31,9 +31,11 @@ impl Rows {
     /// The first `rows` of batch `number`. Its first row has a new ID.
     pub fn batch(&self, number: usize, rows: usize, millis: i64) -> RecordBatch {
         let old = self.sample[number % self.sample.len()].slice(0, rows);
+        let times: ArrayRef =
+            Arc::new(TimestampMillisecondArray::from_value(START_MILLIS + millis, rows));
         let columns = old.schema_ref().fields().iter().zip(old.columns());
         let columns = columns.map(|(field, column)| match field.name().as_str() {
-            "ts" => Arc::new(TimestampMillisecondArray::from_value(START_MILLIS + millis, rows)),
+            "ts" => times.clone(),
             "visitor" => Arc::new(self.visitors(column.as_string(), number)),
             _ => column.clone(),
         });

@@ -6,6 +6,7 @@ mod follow;
 mod preview;
 mod progress;
 mod rejects;
+mod narrow;
 mod upload;
 mod wire;
 

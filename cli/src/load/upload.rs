@@ -11,6 +11,8 @@ use headcount_proto::{
 };
 use tokio::{runtime::Handle, sync::mpsc, task::JoinHandle};
 
+use super::narrow::narrowed;
+
 /// Enough to keep the connection busy while the next message is made.
 const MESSAGES_AHEAD: usize = 2;
 
@@ -46,7 +48,7 @@ impl Upload {
 
     fn send_rows(&self, batch: &RecordBatch, boundary: bool) -> Result<()> {
         let (rows, arrow) =
-            (batch.num_rows(), ipc::encode(batch.schema_ref(), std::slice::from_ref(batch))?);
+            (batch.num_rows(), narrowed(batch).and_then(|it| ipc::encode(&it.schema(), &[it]))?);
         if arrow.len() > MAX_ROWS_BYTES {
             ensure!(rows > 1, "a row is larger than the limit of {} MiB", MAX_ROWS_BYTES >> 20);
             drop(arrow);

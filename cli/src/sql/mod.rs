@@ -1,5 +1,6 @@
 //! `headcount sql`.
 
+mod backfill;
 mod output;
 mod script;
 mod shell;
@@ -103,7 +104,7 @@ pub async fn execute(
     file: Option<&Path>,
 ) -> Result<()> {
     let started = Instant::now();
-    let mut answer = client.query(sql).await?;
+    let mut answer = backfill::with_progress(client, sql).await?;
     if !answer.schema().fields().is_empty() {
         match file {
             Some(path) => save(&mut answer, format, path).await?,

@@ -50,13 +50,16 @@ impl Selection {
 
     /// The rows of the table of that name for which `condition`, in SQL, holds.
     pub fn parse(table: &str, condition: &str) -> Result<Self, Status> {
-        let table = table.replace('"', "\"\"");
-        let selection = match query::parse(&format!("DELETE FROM \"{table}\" WHERE\n{condition}"))?
-        {
+        let table = query::quoted(table);
+        let selection = match query::parse(&format!("DELETE FROM {table} WHERE\n{condition}"))? {
             Statement::Delete(delete) => Self::of_delete(delete),
             _ => None,
         };
         selection.ok_or_else(|| Status::invalid_argument(format!("{condition} is not a condition")))
+    }
+
+    pub fn all(table: &str) -> Result<Self, Status> {
+        Ok(Self { condition: None, ..Self::parse(table, "true")? })
     }
 
     /// `SELECT` of these values from the table, with no condition.

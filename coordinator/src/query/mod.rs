@@ -1,5 +1,6 @@
 //! Queries. DataFusion plans and finishes them, and the workers do all that lies between.
 
+mod calculate;
 mod describe;
 mod dictionaries;
 mod error;
@@ -11,8 +12,9 @@ mod standing;
 mod subqueries;
 mod syntax;
 mod tables;
+mod views;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use arrow::datatypes::{Field, Schema};
 use datafusion::{
@@ -32,17 +34,34 @@ use headcount_plan::{
     functions::{Algebra, Functions, element_type, is_sketch},
 };
 
-use self::{dictionaries::NewestDictionaries, planner::Planner, scatter::Scan, syntax::Headings};
-pub use self::{describe::ParameterTypes, error::QueryError, syntax::parse, tables::find_table};
 pub use self::standing::{Planned, Progress, offload};
+pub use self::syntax::{NO_TYPE, quoted, storable};
+pub use self::views::{View, expand_views};
+pub use self::{describe::ParameterTypes, error::QueryError, syntax::parse, tables::find_table};
+use self::{dictionaries::NewestDictionaries, planner::Planner, scatter::Scan, syntax::Headings};
 pub use self::{matching::Condition, syntax::is_erasure, tables::sources};
-use crate::cluster::Workers;
+use crate::{cluster::Workers, coordinator::Coordinator};
 
 pub struct Engine {
     workers: Arc<Workers>,
     sessions: Sessions,
     dictionaries: Arc<NewestDictionaries>,
+    /// What the system tables describe.
+    coordinator: OnceLock<Weak<Coordinator>>,
     services: Arc<standing::Services>,
+    views: views::Views,
+}
+
+/// What `SET` changes.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub use_views: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { use_views: true }
+    }
 }
 
 /// One statement on its way through the engine.
@@ -69,7 +88,14 @@ impl Engine {
         let functions = Functions::new(Algebra(Some(dictionaries.clone())));
         let sessions = Sessions::new(functions, runtime.expect("a runtime needs no I/O to build"));
         let services = standing::Services::new(log, workers.clone(), memory_bytes / 5 * 2);
-        Self { workers, sessions, dictionaries, services }
+        Self {
+            coordinator: OnceLock::new(),
+            workers,
+            sessions,
+            dictionaries,
+            services,
+            views: Default::default(),
+        }
     }
 
     /// Runs a query, or explains one. Dropping the stream stops the work on every worker.
@@ -78,10 +104,23 @@ impl Engine {
         snapshot: Arc<Snapshot>,
         statement: Statement,
     ) -> Result<SendableRecordBatchStream, QueryError> {
+        self.run_with(snapshot, statement, Settings::default()).await
+    }
+
+    pub async fn run_with(
+        &self,
+        snapshot: Arc<Snapshot>,
+        statement: Statement,
+        settings: Settings,
+    ) -> Result<SendableRecordBatchStream, QueryError> {
         let (statement, explain) = explain::unwrap(statement);
         let (mut query, plan, headings) = self.prepare(snapshot, statement).await?;
         query.notes = explain.map(|_| Vec::new());
-        let plan = query.distribute(presentable(plan, self.sessions.functions())?).await?;
+        let plan = presentable(plan, self.sessions.functions())?;
+        let plan = match settings.use_views {
+            true => Box::pin(query.distribute_with_views(plan)).await?,
+            false => query.distribute(plan).await?,
+        };
         if let Some(explain) = explain {
             return Ok(explain.run(&query, &plan).await?);
         }
@@ -99,9 +138,14 @@ impl Engine {
         )))
     }
 
+    pub(crate) fn attach(&self, coordinator: Weak<Coordinator>) {
+        self.coordinator.get_or_init(|| coordinator);
+    }
+
     /// Drops from memory the values that `snapshot` does not have.
     pub fn forget_all_but(&self, snapshot: &Arc<Snapshot>) {
         self.dictionaries.forget_all_but(snapshot);
+        self.views.forget_all_but(snapshot);
     }
 
     async fn prepare(
@@ -113,13 +157,19 @@ impl Engine {
             return Err(QueryError::unsupported(&statement));
         };
         self.dictionaries.advance(&snapshot);
+        expand_views(&mut select, &snapshot)?;
         let tables = tables::named_in(&select, &snapshot)?;
         let headings = syntax::normalize(&mut select, &tables)?;
         let timezone = tables.first().map_or("UTC", |table| &table.timezone).to_owned();
         let session = self.sessions.get(&timezone);
         let mut state = session.state.clone();
         state.mark_start_execution();
-        tables::register(&mut state, &tables)?;
+        let coordinator = self.coordinator.get().cloned().unwrap_or_default();
+        tables::register(
+            &mut state,
+            &tables,
+            crate::system::provider(coordinator, snapshot.clone()),
+        )?;
 
         let statement = parser::Statement::Statement(Box::new(Statement::Query(select)));
         let plan =

@@ -1,6 +1,6 @@
 //! The store's tables as DataFusion sees them: with every name in lower case.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::{
@@ -13,9 +13,10 @@ use datafusion::{
     execution::SessionState,
     logical_expr::{Expr, TableType},
     physical_plan::ExecutionPlan,
-    sql::sqlparser::ast::{self, Ident, TableFactor, Visit, Visitor},
+    sql::sqlparser::ast::{self, Ident, TableFactor},
 };
 use headcount_catalog::{Snapshot, Table, TableId, same_name};
+use headcount_walk::{Node, Walk};
 
 use super::{QueryError, error::nearest};
 
@@ -32,34 +33,22 @@ pub(super) fn named_in(
     query: &ast::Query,
     snapshot: &Snapshot,
 ) -> Result<Vec<Arc<Table>>, QueryError> {
-    #[derive(Default)]
-    struct Names {
-        relations: Vec<Ident>,
-        ctes: Vec<String>,
-    }
-    impl Visitor for Names {
-        type Break = ();
-
-        fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
-            let ctes = query.with.iter().flat_map(|with| &with.cte_tables);
-            self.ctes.extend(ctes.map(|cte| cte.alias.name.value.clone()));
-            ControlFlow::Continue(())
+    let (mut relations, mut ctes) = (Vec::new(), Vec::new());
+    query.clone().walk(&mut |node| match node {
+        Node::Query(query) => {
+            let defined = query.with.iter().flat_map(|with| &with.cte_tables);
+            ctes.extend(defined.map(|cte| cte.alias.name.value.clone()));
         }
-
-        fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
-            if let TableFactor::Table { name, args: None, .. } = factor {
-                self.relations.extend(name.0.last().and_then(|part| part.as_ident()).cloned());
-            }
-            ControlFlow::Continue(())
+        Node::TableFactor(TableFactor::Table { name, args: None, .. }) if !is_system(name) => {
+            relations.extend(name.0.last().and_then(|part| part.as_ident()).cloned());
         }
-    }
-    let mut names = Names::default();
-    let _ = query.visit(&mut names);
+        _ => {}
+    });
     let mut tables: Vec<Arc<Table>> = Vec::new();
-    for name in &names.relations {
+    for name in &relations {
         match find_table(snapshot, name) {
             Ok(table) if tables.iter().all(|other| other.id != table.id) => tables.push(table),
-            Err(error) if !names.ctes.iter().any(|cte| same_name(cte, &name.value)) => {
+            Err(error) if !ctes.iter().any(|cte| same_name(cte, &name.value)) => {
                 return Err(error);
             }
             _ => {}
@@ -68,13 +57,24 @@ pub(super) fn named_in(
     Ok(tables)
 }
 
-/// The IDs of the tables that `query` reads.
-pub fn sources(query: &ast::Query, snapshot: &Snapshot) -> Result<Vec<TableId>, QueryError> {
-    Ok(named_in(query, snapshot)?.iter().map(|table| table.id).collect())
+fn is_system(name: &ast::ObjectName) -> bool {
+    let schema = name.0.iter().rev().nth(1).and_then(|part| part.as_ident());
+    schema.is_some_and(|schema| same_name(&schema.value, crate::system::SCHEMA))
 }
 
-/// Makes `tables` the only ones that `state` knows.
-pub(super) fn register(state: &mut SessionState, tables: &[Arc<Table>]) -> Result<()> {
+/// The IDs of the tables that `query` reads.
+pub fn sources(query: &ast::Query, snapshot: &Snapshot) -> Result<Vec<TableId>, QueryError> {
+    let mut query = query.clone();
+    super::expand_views(&mut query, snapshot)?;
+    Ok(named_in(&query, snapshot)?.iter().map(|table| table.id).collect())
+}
+
+/// Makes `tables` and the `system` schema the only ones that `state` knows.
+pub(super) fn register(
+    state: &mut SessionState,
+    tables: &[Arc<Table>],
+    system: Arc<dyn SchemaProvider>,
+) -> Result<()> {
     let schema = MemorySchemaProvider::new();
     for table in tables {
         schema.register_table(table.name.to_lowercase(), Arc::new(StoredTable::new(table)))?;
@@ -82,6 +82,7 @@ pub(super) fn register(state: &mut SessionState, tables: &[Arc<Table>]) -> Resul
     let (catalog, catalogs) = (MemoryCatalogProvider::new(), MemoryCatalogProviderList::new());
     let defaults = &state.config_options().catalog;
     catalog.register_schema(&defaults.default_schema, Arc::new(schema))?;
+    catalog.register_schema(crate::system::SCHEMA, system)?;
     catalogs.register_catalog(defaults.default_catalog.clone(), Arc::new(catalog));
     state.register_catalog_list(Arc::new(catalogs));
     Ok(())
@@ -104,7 +105,11 @@ impl StoredTable {
         let fields = table
             .visible_columns()
             .map(|c| Field::new(c.name.to_lowercase(), c.data_type.clone(), true));
-        Self { table: table.clone(), whole: true, schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())) }
+        Self {
+            table: table.clone(),
+            whole: true,
+            schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use headcount_proto::{
 use tonic::{Status, Streaming};
 
 use crate::{
+    cancel,
     coordinator::Coordinator,
     correct,
     write::{Definition, Input, Intent, Leader, Load, Origin, Route, Token},
@@ -52,8 +53,11 @@ pub(super) async fn load(
     let definition = Definition { key, time, shards, timezone, ..Definition::new(&table, schema) };
     let token = token.map(|text| Token { text, lifetime: TOKEN_LIFETIME });
     let load = Load { definition, intent: Intent::Load, token };
-    match replace {
-        Some(condition) => correct::replace(coordinator, load, &condition, input.boxed()).await,
-        None => load.run(coordinator, input.boxed()).await,
-    }
+    let loading = async {
+        match replace {
+            Some(condition) => correct::replace(coordinator, load, &condition, input.boxed()).await,
+            None => load.run(coordinator, input.boxed()).await,
+        }
+    };
+    cancel::scope(Default::default(), loading).await.ok_or_else(cancel::cancelled)?
 }

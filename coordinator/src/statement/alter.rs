@@ -10,6 +10,7 @@ use itertools::Itertools;
 use tonic::Status;
 
 use super::{
+    calculated,
     create::arrow_types,
     ident,
     insert::find_column,
@@ -28,6 +29,9 @@ pub(super) async fn alter_table(
     coordinator: &Arc<Coordinator>,
     alter: AlterTable,
 ) -> Result<Summary, Status> {
+    if let Some(column) = calculated::NewColumn::of(&alter) {
+        return calculated::add_column(coordinator, &alter, column).await;
+    }
     let [
         AlterTableOperation::AlterColumn {
             column_name,
@@ -48,6 +52,8 @@ pub(super) async fn alter_table(
         found => found?,
     };
     let column = find_column(&table, column_name)?;
+    calculated::check_settable(&table, column)?;
+    calculated::check_no_input(&table, column)?;
     let declared = arrow_types(coordinator, snapshot.clone(), &[data_type]).await?;
     let new_type = column_type(&declared[0], &table.timezone)
         .ok_or_else(|| unsupported(format!("a table cannot hold {data_type}")))?;
@@ -72,8 +78,7 @@ pub(super) async fn alter_table(
         timezone: Some(table.timezone.clone()),
         ..Definition::new(&table.name, schema.clone())
     };
-    let everything =
-        query::parse(&format!("SELECT * FROM \"{}\"", table.name.replace('"', "\"\"")))?;
+    let everything = query::parse(&format!("SELECT * FROM {}", query::quoted(&table.name)))?;
     let batches = coordinator.engine.run(snapshot, everything).await?;
     let input =
         as_input(batches, schema, Strictness::All, String::new(), |it| it.columns().to_vec());

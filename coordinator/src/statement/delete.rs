@@ -21,7 +21,7 @@ pub(super) async fn delete(coordinator: &Coordinator, delete: Delete) -> Result<
         true => unsupported("write ERASE FROM table WHERE condition, with no other clause"),
         false => unsupported("write DELETE FROM table [WHERE condition], with no other clause"),
     })?;
-    let table = query::find_table(&*coordinator.current().await?.0, &selection.table)?;
+    let table = query::find_table(&coordinator.current().await?.0, &selection.table)?;
     let job = coordinator.jobs.start(if erases { "erasure" } else { "delete" }, &table.name);
     let deleted = async {
         let (version, rows) = remove(coordinator, &table, &selection, erases, &job).await?;

@@ -101,7 +101,7 @@ fn inserted_types(snapshot: &Snapshot, insert: &Insert) -> Option<ParameterTypes
     let named = insert.columns.iter().map(|name| find_column(&table, ident(name)?));
     let mut columns: Vec<_> = named.try_collect().ok()?;
     if columns.is_empty() {
-        columns.extend(table.visible_columns());
+        columns.extend(table.visible_columns().filter(|it| table.calculation(it).is_none()));
     }
     let cells = values.rows.iter().flat_map(|row| row.iter().zip(&columns));
     let types = cells.filter_map(|(cell, column)| {

@@ -60,8 +60,9 @@ pub(super) async fn insert(
     let mut given: Vec<_> =
         columns.iter().map(|it| find_column(&table, ident(it)?)).try_collect()?;
     if given.is_empty() {
-        given.extend(table.visible_columns());
+        given.extend(table.visible_columns().filter(|it| table.calculation(it).is_none()));
     }
+    given.iter().try_for_each(|column| super::calculated::check_settable(&table, column))?;
     if let Some(twice) = given.iter().map(|column| &column.name).duplicates().next() {
         return Err(Status::invalid_argument(format!("column {twice} is named twice")));
     }

@@ -1,13 +1,18 @@
 //! The one way in for SQL, whichever interface it came by.
 
 mod alter;
+mod calculated;
+mod cancel;
 mod create;
 mod delete;
 mod describe;
 mod insert;
+mod materialized;
 mod parameters;
+mod plain_views;
 pub(crate) mod rows;
 mod schema;
+mod settings;
 mod show;
 mod update;
 
@@ -77,7 +82,10 @@ impl Coordinator {
         access: Access,
         origin: Origin,
     ) -> Result<Outcome, Status> {
-        query_id::scope(query_id::fresh(), self.dispatch(request, access, origin)).await
+        let id = query_id::fresh();
+        let statement =
+            query_id::scope(id.clone(), Box::pin(self.dispatch(request, access, origin)));
+        self.queries.track(id, statement).await
     }
 
     async fn dispatch(
@@ -89,12 +97,27 @@ impl Coordinator {
         let parsed = query::parse(&request.sql);
         let sql = loggable(&request.sql, parsed.as_ref().ok());
         let query_id = query_id::current();
+        self.queries.describe(&query_id, &sql);
         let timer = Timer { coordinator: self.clone(), query_id, sql, began: Instant::now() };
         let mut statement = parsed?;
         parameters::bind(&mut statement, &request)?;
+        let mut settings = settings::replay(&request.settings)?;
+        if let Statement::Set(set) = &statement {
+            let message = settings::apply(set, &mut settings)?;
+            return Ok(Outcome::Done(Summary {
+                rows: 0,
+                version: self.log.head().version.0,
+                message,
+            }));
+        }
+        if let Statement::Kill { modifier, id } = statement {
+            access.require_write()?;
+            return cancel::cancel(self, (modifier, id), request, origin).await.map(Outcome::Done);
+        }
         let writes = matches!(
             statement,
             Statement::CreateTable(_)
+                | Statement::CreateView(_)
                 | Statement::Insert(_)
                 | Statement::Delete(_)
                 | Statement::Update(_)
@@ -118,10 +141,21 @@ impl Coordinator {
             Statement::ShowTables { show_options, .. } if show_options.to_string().is_empty() => {
                 show::tables(&snapshot)?
             }
+            Statement::ShowViews { materialized: false, .. } => plain_views::show(&snapshot)?,
+            Statement::ExplainTable { table_name, .. }
+                if snapshot.view(&ident(&table_name)?.value).is_some() =>
+            {
+                plain_views::describe(&self.view_schema(&snapshot, &ident(&table_name)?.value)?)?
+            }
             Statement::ExplainTable { table_name, .. } => {
                 show::columns(&*query::find_table(&snapshot, ident(&table_name)?)?)?
             }
-            statement => self.engine.run(snapshot, statement).await?,
+            Statement::ShowViews { materialized: true, show_options, .. }
+                if show_options.to_string().is_empty() =>
+            {
+                materialized::show(self, &snapshot).await?
+            }
+            statement => self.engine.run_with(snapshot, statement, settings).await?,
         };
         let (schema, held) = (batches.schema(), (permit, lease, timer));
         let batches = batches.inspect(move |_| _ = &held);
@@ -143,11 +177,23 @@ impl Coordinator {
             Statement::Delete(delete) => delete::delete(self, delete).await,
             Statement::Truncate(truncate) => delete::truncate(self, truncate).await,
             Statement::Update(update) => update::update(self, update).await,
+            Statement::CreateView(create) if create.materialized => {
+                materialized::create(self, create).await
+            }
+            Statement::Drop {
+                object_type: ObjectType::MaterializedView, names, if_exists, ..
+            } => materialized::drop(self, &names, if_exists).await,
+            Statement::CreateView(view) if !view.materialized => {
+                plain_views::create(self, view).await
+            }
+            Statement::Drop { object_type: ObjectType::View, names, if_exists, .. } => {
+                plain_views::drop(self, &names, if_exists).await
+            }
             Statement::AlterTable(alter) => alter::alter_table(self, alter).await,
             Statement::Drop { object_type: ObjectType::Table, names, if_exists, .. } => {
                 create::drop_tables(self, &names, if_exists).await
             }
-            _ => Err(unsupported("DROP takes only tables")),
+            _ => Err(unsupported("DROP takes only tables and views")),
         }
     }
 }

@@ -77,7 +77,11 @@ fn messages(batch: &RecordBatch) -> Result<Vec<LoadRows>, ArrowError> {
     Ok(vec![LoadRows { arrow, row_count: rows as u32, boundary: false }])
 }
 
-pub(crate) fn convert(values: &ArrayRef, field: &Field, strictness: Strictness) -> Result<ArrayRef, Status> {
+pub(crate) fn convert(
+    values: &ArrayRef,
+    field: &Field,
+    strictness: Strictness,
+) -> Result<ArrayRef, Status> {
     let (from, to) = (values.data_type(), field.data_type());
     let refuse = |why: &dyn std::fmt::Display| {
         Status::invalid_argument(format!("column {} takes {}: {why}", field.name(), sql_name(to)))

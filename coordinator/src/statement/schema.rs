@@ -22,7 +22,7 @@ use crate::{
 };
 
 const USAGE: &str = "ALTER TABLE can ADD COLUMN, DROP COLUMN, RENAME COLUMN, RENAME TO \
-    and SET (retention = '90 days'), or do one ALTER COLUMN c TYPE type";
+    and SET (retention = '90 days'), or do one ALTER COLUMN c TYPE type, or add one calculated column";
 
 enum Change {
     Add { name: Ident, data_type: DataType, if_absent: bool },
@@ -61,7 +61,7 @@ pub(super) async fn change_schema(
         let (mut edits, mut messages) = (Vec::new(), Vec::new());
         for change in &changes {
             let so_far = snapshot.apply(&edits).map_err(conflict)?;
-            let (edit, message) = change.edit(&so_far, table_in(&so_far, id)?)?;
+            let (edit, message) = change.edit(table_in(&so_far, id)?)?;
             edits.extend(edit);
             messages.push(message);
         }
@@ -106,7 +106,7 @@ impl Change {
         }])
     }
 
-    fn edit(&self, snapshot: &Snapshot, table: &Table) -> Result<(Option<Edit>, String), Status> {
+    fn edit(&self, table: &Table) -> Result<(Option<Edit>, String), Status> {
         let (id, of) = (table.id, &table.name);
         let free = |name: &Ident, own: Option<&Column>| match table.column_named(&name.value) {
             Some(taken) if Some(taken) != own => {
@@ -157,9 +157,6 @@ impl Change {
             Self::RenameTable(Ident { value: name, .. }) => {
                 check_name(name)?;
                 check_unused(table, None)?;
-                if snapshot.materialized_view(name).is_some() {
-                    return Err(Status::already_exists(format!("view {name} already exists")));
-                }
                 let rename = Amendment::RenameTable { table: id, name: name.clone() };
                 (Edit::Amend(rename), format!("Renamed table {of} to {name}"))
             }
@@ -174,8 +171,9 @@ impl Change {
     }
 }
 
-/// Refuses to take from a materialized view one of its columns or, with `None`, its table.
+/// Refuses to take away a column or, with `None`, a table that something stored is made from.
 fn check_unused(table: &Table, column: Option<&Column>) -> Result<(), Status> {
+    column.map_or(Ok(()), |column| super::calculated::check_no_input(table, column))?;
     let views = table.live.views.iter();
     let users = views.filter(|view| column.is_none_or(|it| view.columns.contains(&it.id)));
     match users.map(|view| &view.name).join(", ") {

@@ -43,11 +43,11 @@ pub(super) fn columns(table: &Table) -> Result<SendableRecordBatchStream, Status
     ])
 }
 
-fn texts(values: impl Iterator<Item = Option<String>>) -> ArrayRef {
+pub(super) fn texts(values: impl Iterator<Item = Option<String>>) -> ArrayRef {
     Arc::new(StringArray::from_iter(values.collect_vec()))
 }
 
-fn rows<const N: usize>(
+pub(super) fn rows<const N: usize>(
     columns: [(&str, ArrayRef); N],
 ) -> Result<SendableRecordBatchStream, Status> {
     let batch = RecordBatch::try_from_iter(columns);

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
 use datafusion::sql::sqlparser::ast::{Assignment, AssignmentTarget, Expr, Ident, Update};
-use headcount_catalog::{Snapshot, Table};
+use headcount_catalog::{Column, Correction, Snapshot, Table};
 use headcount_proto::v1::Summary;
 use tonic::Status;
 
@@ -44,15 +45,15 @@ pub(super) async fn update(
     let selection = Selection::new(table, selection).filter(|_| order_by.is_empty());
     let selection = selection.ok_or_else(usage)?;
     let _loading = coordinator.writes.name_lock(&selection.table.value).read_owned().await;
-    let table = query::find_table(&*coordinator.current().await?.0, &selection.table)?;
+    let table = query::find_table(&coordinator.current().await?.0, &selection.table)?;
     let job = coordinator.jobs.start("update", &table.name);
     let updated = async {
         let _claim = coordinator.writes.claim(table.id).await;
         let (snapshot, _lease) = coordinator.current().await?;
         let table = table_in(&snapshot, table.id)?;
-        let values = new_values(table, assignments)?;
-        let (version, rows) =
-            reload(coordinator, &snapshot, table, &selection, values, &job).await?;
+        let (schema, values) = (Arc::new(table.schema()), new_values(table, assignments)?);
+        let reload = Reload { selection, schema, values, defines: None };
+        let (version, rows) = reload.run(coordinator, &snapshot, table, &job).await?;
         let message = format!("Updated {} of {}", counted(rows), table.name);
         Ok(Summary { rows, version, message })
     };
@@ -71,43 +72,72 @@ fn new_values(table: &Table, assignments: Vec<Assignment>) -> Result<Vec<Expr>, 
         if assigned.iter().any(|(id, _)| *id == column.id) {
             return Err(Status::invalid_argument(format!("column {} is set twice", column.name)));
         }
+        super::calculated::check_settable(table, column)?;
         keep_as_typed(vec![&mut value], column);
         assigned.push((column.id, value));
     }
     let values = table.visible_columns().map(|column| {
         let given = assigned.iter().find(|(id, _)| *id == column.id).map(|it| it.1.clone());
-        given.unwrap_or_else(|| Expr::Identifier(Ident::with_quote('"', &column.name)))
+        given.unwrap_or_else(|| unchanged(column))
     });
     Ok(values.collect())
 }
 
-/// The condition is evaluated once, and the new rows are made from the very rows that it took out.
-async fn reload(
-    coordinator: &Arc<Coordinator>,
-    snapshot: &Arc<Snapshot>,
-    table: &Arc<Table>,
-    selection: &Selection,
-    values: Vec<Expr>,
-    job: &Job,
-) -> Result<(u64, u64), Status> {
-    let mut removal = Removal::new(coordinator, snapshot, selection).await?.keeping_the_rows();
-    removal.catch_up(coordinator, snapshot, table).await?;
-    let taken = Arc::new(table.with_segments(removal.removed_segments()));
-    let select = selection.values(values)?;
-    let batches = coordinator.engine.run_on(snapshot.clone(), select, taken).await?;
-    let Some(take_out) = removal.correction() else { return Ok((snapshot.version.0, 0)) };
+pub(super) fn unchanged(column: &Column) -> Expr {
+    Expr::Identifier(Ident::with_quote('"', &column.name))
+}
 
-    let schema = Arc::new(table.schema());
-    let input = as_input(batches, schema.clone(), Strictness::Integers, String::new(), |it| {
-        it.columns().to_vec()
-    });
-    let (definition, intent) = (Definition::new(&table.name, schema), Intent::Insert(table.id));
-    let staged = Load { definition, intent, token: None }.stage(coordinator, input, job).await?;
-    if staged.rows() != removal.rows() {
-        return Err(Status::invalid_argument("SET must give one value for each row"));
+/// Rows that are taken out and loaded again.
+pub(super) struct Reload {
+    pub selection: Selection,
+    /// The columns that they come back with, and an expression for each.
+    pub schema: SchemaRef,
+    pub values: Vec<Expr>,
+    /// An edit to commit with them, which holds only if they are all the table's rows.
+    pub defines: Option<Correction>,
+}
+
+impl Reload {
+    /// The condition is evaluated once, and the new rows are made from the very rows that it took
+    /// out. The caller holds the table's claim and its name. Returns the version and the rows.
+    pub async fn run(
+        self,
+        coordinator: &Arc<Coordinator>,
+        snapshot: &Arc<Snapshot>,
+        table: &Arc<Table>,
+        job: &Job,
+    ) -> Result<(u64, u64), Status> {
+        let Self { selection, schema, values, defines } = self;
+        let mut removal = Removal::new(coordinator, snapshot, &selection).await?.keeping_the_rows();
+        removal.catch_up(coordinator, snapshot, table).await?;
+        let taken = Arc::new(table.with_segments(removal.removed_segments()));
+        let select = selection.values(values)?;
+        let batches = coordinator.engine.run_on(snapshot.clone(), select, taken).await?;
+        if removal.rows() == 0 && defines.is_none() {
+            return Ok((snapshot.version.0, 0));
+        }
+
+        let input = as_input(batches, schema.clone(), Strictness::Integers, String::new(), |it| {
+            it.columns().to_vec()
+        });
+        let (definition, intent) = (Definition::new(&table.name, schema), Intent::Insert(table.id));
+        let staged =
+            Load { definition, intent, token: None }.stage(coordinator, input, job).await?;
+        if staged.rows() != removal.rows() {
+            return Err(Status::invalid_argument("SET must give one value for each row"));
+        }
+        let swap = |snapshot: &Snapshot| {
+            if defines.is_some() && !removal.covers(table_in(snapshot, table.id)?) {
+                return Err(Status::aborted(format!(
+                    "{} changed meanwhile; try again",
+                    table.name
+                )));
+            }
+            let mut edits = Vec::from_iter(removal.correction().map(|it| it.to(table.id)));
+            edits.extend(staged.edits(snapshot, false)?);
+            edits.extend(defines.clone().map(|it| it.to(table.id)));
+            Ok((edits, ()))
+        };
+        Ok((coordinator.commit(swap).await?.0.version.0, staged.rows()))
     }
-    let swap = |snapshot: &Snapshot| {
-        Ok(([vec![take_out.clone().to(table.id)], staged.edits(snapshot, false)?].concat(), ()))
-    };
-    Ok((coordinator.commit(swap).await?.0.version.0, staged.rows()))
 }

@@ -5,7 +5,6 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use futures::future::join_all;
 use headcount_catalog::{Amendment, Edit, Erasure, Snapshot, Version};
-use headcount_membership::{Member, is_same_node};
 use headcount_proto::internal::{ForgetRequest, peer_client::PeerClient};
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status};
@@ -30,7 +29,7 @@ pub(crate) async fn finish_erasures(coordinator: &Coordinator, job: &Job) -> Res
 
     job.progress("waiting for older queries and loads to end".into());
     let clean = garbage::abandon(coordinator).await?;
-    if !peers(coordinator).is_empty() {
+    if !coordinator.peers().is_empty() {
         sleep(WAIT_FOR_LEASES).await;
     }
     loop {
@@ -76,13 +75,6 @@ async fn empty_tainted_objects(coordinator: &Coordinator, erasure: Erasure) -> R
     }
 }
 
-fn peers(coordinator: &Coordinator) -> Vec<Member> {
-    let me = coordinator.membership.me();
-    let mut all = coordinator.membership.roster().borrow().coordinators.clone();
-    all.retain(|other| !is_same_node(other, &me));
-    all
-}
-
 /// A node that is out of reach does the same by itself, before it next serves this store.
 async fn forget_everywhere(coordinator: &Coordinator) -> Result<(), Status> {
     let lease = coordinator.leases.hold_head(&coordinator.log);
@@ -92,7 +84,7 @@ async fn forget_everywhere(coordinator: &Coordinator) -> Result<(), Status> {
         on_workers.push(async move { worker.client().forget(request).await.map(drop) });
     }
     let mut on_peers = Vec::new();
-    for peer in peers(coordinator) {
+    for peer in coordinator.peers() {
         on_peers.push(async move {
             let Ok(channel) = coordinator.transport.channel(&peer.url) else { return };
             drop(timeout(WAIT_FOR_A_PEER, PeerClient::new(channel).forget(request)).await);
@@ -110,6 +102,7 @@ impl Coordinator {
         let snapshot = self.log.at(version).await?;
         self.engine.forget_all_but(&snapshot);
         self.jobs.forget_errors();
+        self.queries.forget_texts();
         Ok(self.log.forget_all_but(&snapshot).await?)
     }
 

@@ -4,6 +4,7 @@ use headcount_catalog::{Edit, Snapshot, TableEdit, Version};
 use headcount_membership::is_same_node;
 use tonic::Status;
 
+use super::views::{self, Due};
 use crate::coordinator::Coordinator;
 
 /// Raises the floor as far as `limit` and every coordinator's leases allow.
@@ -11,6 +12,9 @@ pub(super) async fn collect(
     coordinator: &Coordinator,
     limit: Option<Version>,
 ) -> Result<(), Status> {
+    // Views are stored at or above this version, so the floor leaves them their later commits.
+    let _views_lease = coordinator.leases.hold_head(&coordinator.log);
+    Box::pin(views::store_all(coordinator, Due::IfBehind)).await;
     let job = coordinator.jobs.start("garbage collection", "");
     let collected = async {
         let _alone = coordinator.collecting.lock().await;

@@ -5,6 +5,7 @@ mod erasure;
 mod garbage;
 mod policy;
 mod retention;
+mod views;
 
 use std::collections::HashMap;
 
@@ -13,6 +14,7 @@ use tokio::time::sleep;
 use tonic::Status;
 
 use self::policy::Pace;
+pub(crate) use self::views::fill_view;
 pub(crate) use self::{
     erasure::finish_erasures,
     retention::{Retention, expire},
@@ -31,6 +33,7 @@ const PAUSE_AFTER_FAILURE: u32 = 10;
 pub(crate) async fn run(coordinator: &Coordinator) {
     tokio::join!(
         keep_up(coordinator),
+        Box::pin(views::run(coordinator)),
         compact(coordinator),
         collect(coordinator),
         retain(coordinator),

@@ -101,7 +101,7 @@ fn expired(table: &Table, now: DateTime<Utc>) -> Option<String> {
     };
     let mut ranges = table.segments().filter_map(|it| it.layout.column(time.id)?.range);
     let has_any = ranges.any(|(least, _)| least < stored || time.storage != Some(Storage::Plain));
-    has_any.then(|| format!("\"{}\" < '{literal}'", time.name.replace('"', "\"\"")))
+    has_any.then(|| format!("{} < '{literal}'", crate::query::quoted(&time.name)))
 }
 
 /// Deletes the table's expired rows, and gives the version and their number if it had any.

@@ -31,7 +31,8 @@ impl Writes {
         claim
     }
 
-    /// Runs `upkeep` under the table's rewrite lock, and drops it if a statement claims that.
+    /// Runs `upkeep` under the table's rewrite lock, and drops it if a statement claims that or
+    /// cancels its job.
     pub async fn unless_claimed<T>(
         &self,
         table: TableId,
@@ -44,7 +45,7 @@ impl Writes {
         tokio::select! {
             biased;
             _ = claimed => None,
-            outcome = upkeep => Some(outcome),
+            outcome = crate::cancel::scope(Default::default(), upkeep) => outcome,
         }
     }
 }

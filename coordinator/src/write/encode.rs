@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use headcount_catalog::{CatalogError, Conflict, DataEdit, Edit};
+use headcount_catalog::{CatalogError, Conflict, DataEdit, Edit, Snapshot};
 use headcount_proto::internal::{
     Empty, EncodeRequest, EncodeStart, encode_request::Part as Ask, encode_response::Part as Reply,
 };
@@ -45,6 +45,19 @@ impl Encoding {
         }
     }
 
+    /// The table's calculated columns, and the fragment that gives their values.
+    async fn calculation(&self, snapshot: Arc<Snapshot>) -> Result<(Vec<u32>, Bytes), Status> {
+        let Some(table) = snapshot.table(self.target.table) else { return Ok(Default::default()) };
+        let columns = table.visible_columns();
+        let (ids, expressions): (Vec<_>, Vec<_>) =
+            columns.filter_map(|it| Some((it.id.0, &*table.calculation(it)?.sql))).unzip();
+        if ids.is_empty() {
+            return Ok(Default::default());
+        }
+        let planned = self.coordinator.engine.calculate(snapshot.clone(), table, &expressions);
+        Ok((ids, planned.await?.fragment))
+    }
+
     async fn run_on(&self, worker: &WorkerHandle, rows: &[Bytes]) -> Result<Vec<DataEdit>, Status> {
         let log = &self.coordinator.log;
         // Unbounded, but it holds only references to bytes that the load already keeps.
@@ -53,13 +66,17 @@ impl Encoding {
         let ask = |part| drop(sender.send(EncodeRequest { part: Some(part) }));
         // Its objects are named by the version that its codes are looked up in, which lets a commit
         // tell whether any have been retired since. The caller's lease is no later.
-        let version = log.head().version.0;
+        let snapshot = log.head();
+        let (version, (calculated, calculation)) =
+            (snapshot.version.0, self.calculation(snapshot).await?);
         ask(Ask::Start(EncodeStart {
             table: self.target.table.0,
             version,
             job_version: version,
             columns: self.target.columns.iter().map(|column| column.0).collect(),
             in_turn: self.in_turn,
+            calculated,
+            calculation,
         }));
         rows.iter().for_each(|rows| ask(Ask::Rows(rows.clone())));
         ask(Ask::End(Empty {}));

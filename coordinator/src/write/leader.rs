@@ -86,6 +86,22 @@ impl Coordinator {
         Ok(Route::Here)
     }
 
+    /// The other coordinators.
+    pub fn peers(&self) -> Vec<Member> {
+        let (me, mut all) =
+            (self.membership.me(), self.membership.roster().borrow().coordinators.clone());
+        all.retain(|other| !is_same_node(other, &me));
+        all
+    }
+
+    /// A connection to another coordinator, whether or not it leads.
+    pub fn dial(&self, peer: &Member) -> Result<Leader, Status> {
+        let channel = self.transport.channel(&peer.url);
+        let channel = channel.map_err(|error| Status::unavailable(error.to_string()))?;
+        let link = Link::new(peer.id.clone(), channel, CancellationToken::new());
+        Ok(Leader { client: HeadcountClient::new(link) })
+    }
+
     pub async fn reach(&self, leader: &Member) -> Result<Leader, Status> {
         let name = format!("the leader, {},", leader.id);
         let known = self.writes.leader.lock().clone().filter(|(url, _)| *url == leader.url);

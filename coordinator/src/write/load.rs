@@ -221,8 +221,8 @@ impl Load {
                 let now = snapshot.table(old.id).filter(|now| now.written == old.written);
                 let changed =
                     || Status::aborted(format!("{} changed meanwhile; try again", old.name));
-                let Table { loads, live, .. } = &**now.ok_or_else(changed)?;
-                changes.extend(live.inheritance());
+                let now @ Table { loads, .. } = &**now.ok_or_else(changed)?;
+                changes.extend(now.inheritance(table));
                 let reading = reading.iter().cloned().chain(loads.reading.clone()).collect();
                 changes.push(TableEdit::Remember { files: loads.files.clone(), reading });
                 changes.extend(loads.receipts.iter().cloned().map(TableEdit::KeepReceipt));

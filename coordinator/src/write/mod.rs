@@ -130,7 +130,11 @@ impl Coordinator {
         mut decide: impl FnMut(&Snapshot) -> Result<(Vec<Edit>, T), Status>,
     ) -> Result<(Arc<Snapshot>, T), CommitError> {
         let began = Instant::now();
-        let decide = |snapshot: &Snapshot| decide(snapshot).map_err(CommitError::Refused);
+        let decide = |snapshot: &Snapshot| {
+            let (edits, result) = decide(snapshot)?;
+            self.check_views_survive(snapshot, &edits)?;
+            Ok::<_, CommitError>((edits, result))
+        };
         let (snapshot, result) = self.log.commit_with(decide).await?;
         // Even with no edits: the answer may rest on a version whose writer died before this step.
         let announced = self.membership.announce(snapshot.version).await;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Conflict, DataEdit, Edit, LiveEdit, Snapshot, Table, TableEdit, TableId, Version};
+use crate::{
+    Conflict, DataEdit, Edit, LiveEdit, Snapshot, Table, TableEdit, TableId, Version, same_name,
+};
 
 /// The stored form counts the variants, so new ones go last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +29,16 @@ pub enum Amendment {
     BeginErasure(TableId),
     /// That is done, for the erasures up to this version.
     EndErasures(Version),
+    CreateView(Arc<View>),
+    DropView(String),
+}
+
+/// A plain view.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    pub name: String,
+    /// Its `SELECT`.
+    pub sql: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +82,11 @@ impl Snapshot {
         self.tables().filter(move |it| it.id != source && it.custody.sources.contains(&source))
     }
 
+    /// The plain view of that name, whatever its case.
+    pub fn view(&self, name: &str) -> Option<&Arc<View>> {
+        self.views.iter().find(|view| same_name(&view.name, name))
+    }
+
     pub(crate) fn amend(&mut self, amendment: &Amendment) -> Result<(), Conflict> {
         let version = self.version;
         match amendment {
@@ -94,6 +111,11 @@ impl Snapshot {
                     self.table_mut(table)?.custody.sources.insert(*new);
                 }
             }
+            Amendment::CreateView(view) => {
+                self.require_free(&view.name)?;
+                self.views.push(view.clone());
+            }
+            Amendment::DropView(name) => self.views.retain(|view| !same_name(&view.name, name)),
             Amendment::BeginErasure(table) => {
                 self.erasures.pending.push(Erasure { table: *table, version });
             }

@@ -9,8 +9,8 @@ use headcount_segment::ColumnId;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Chunk, Conflict, DictionaryId, Edit, Extent, ObjectId, Segment, SegmentId, Table, TableEdit,
-    TableId, Version, edit::require,
+    Chunk, Column, Conflict, DictionaryId, Edit, Extent, ObjectId, Segment, SegmentId, Table,
+    TableEdit, TableId, Version, edit::require,
 };
 
 /// The stored form counts the variants, so new ones go last.
@@ -37,6 +37,8 @@ pub enum Correction {
     },
     DropColumn(ColumnId),
     SetRetention(Option<String>),
+    /// From now on the column, which has its values, is calculated for new rows.
+    Calculate(Calculation),
 }
 
 /// What a table keeps about the rows that leave it, and about where its rows came from.
@@ -48,6 +50,17 @@ pub struct Custody {
     pub unswept_rows: u64,
     /// The tables that it has rows from, directly or through others.
     pub sources: BTreeSet<TableId>,
+    pub calculations: Vec<Calculation>,
+    /// The last version that added one. Rows that were encoded before it lack its values.
+    pub calculated: Version,
+}
+
+/// How a column follows from the rest of its row. Names, not IDs, survive a copy of the table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calculation {
+    pub column: String,
+    pub sql: String,
+    pub inputs: Vec<String>,
 }
 
 /// A segment that held rows which a condition matched.
@@ -98,6 +111,10 @@ impl Correction {
 }
 
 impl Table {
+    pub fn calculation(&self, column: &Column) -> Option<&Calculation> {
+        self.custody.calculations.iter().find(|calculation| calculation.column == column.name)
+    }
+
     pub(crate) fn correct(&mut self, edit: &Correction, version: Version) -> Result<(), Conflict> {
         match edit {
             Correction::RemoveRows { old, new } => self.remove_rows(old, new)?,
@@ -111,6 +128,10 @@ impl Table {
                 require(within, Conflict::Malformed("a retirement added codes"))?;
                 dictionary.chunks.splice(place..=place, new.iter().cloned());
                 dictionary.retired = version;
+            }
+            Correction::Calculate(calculation) => {
+                self.custody.calculations.push(calculation.clone());
+                self.custody.calculated = version;
             }
             Correction::Swept => self.custody.unswept_rows = 0,
             Correction::ForgetFiles => Arc::make_mut(&mut self.loads).files.clear(),
@@ -144,7 +165,8 @@ impl Table {
             let ids = segment.layout.columns.iter();
             let ids = ids.map(|layout| self.dictionary_id(layout.column, segment.shard));
             let mut dictionaries = ids.filter_map(|id| self.dictionaries.get(&id));
-            dictionaries.all(|dictionary| dictionary.retired <= segment.id.object.job_version)
+            let encoded = segment.id.object.job_version;
+            self.custody.calculated <= encoded && dictionaries.all(|it| it.retired <= encoded)
         };
         require(new.iter().all(is_current), Conflict::Retired)
     }
@@ -154,6 +176,8 @@ impl Table {
         require(free, Conflict::ColumnExists(name.into()))?;
         let column = self.columns.iter_mut().find(|column| column.id == id);
         let former = std::mem::replace(&mut column.ok_or(Conflict::ColumnGone)?.name, name.into());
+        let calculations = self.custody.calculations.iter_mut();
+        calculations.filter(|it| it.column == former).for_each(|it| it.column = name.into());
         let reading = &mut Arc::make_mut(&mut self.loads).reading;
         let former_type = reading.remove(&widened_from(&former));
         reading.extend(former_type.map(|it| (widened_from(name), it)));
@@ -165,9 +189,10 @@ impl Table {
         let place = self.columns.iter().position(|column| column.id == id);
         let column = self.columns.remove(place.ok_or(Conflict::ColumnGone)?);
         Arc::make_mut(&mut self.loads).reading.remove(&widened_from(&column.name));
+        self.custody.calculations.retain(|calculation| calculation.column != column.name);
         self.dictionaries.retain(|dictionary, _| dictionary.column != id);
         // With no layout naming its bytes, garbage collection sees them as waste.
-        for segment in self.shards.iter_mut().flat_map(|segments| Arc::make_mut(segments)) {
+        for segment in self.shards.iter_mut().flat_map(Arc::make_mut) {
             if segment.layout.column(id).is_some() {
                 Arc::make_mut(segment).layout.columns.retain(|layout| layout.column != id);
             }

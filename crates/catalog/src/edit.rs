@@ -62,9 +62,7 @@ pub enum Conflict {
     DictionaryMoved,
     #[error("another job replaced the same data first")]
     Replaced,
-    #[error(
-        "values were erased from the table during this load, so nothing was loaded: run it again"
-    )]
+    #[error("values were erased, or a calculated column added, during this load: run it again")]
     Retired,
     #[error("token {0} has been used")]
     TokenUsed(String),

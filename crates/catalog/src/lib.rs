@@ -12,8 +12,8 @@ mod snapshot;
 mod store;
 mod table;
 
-pub use amendment::{Amendment, Erasure, Erasures};
-pub use correction::{Correction, Custody, Split, widened_from};
+pub use amendment::{Amendment, Erasure, Erasures, View};
+pub use correction::{Calculation, Correction, Custody, Split, widened_from};
 pub use data::{
     Chunk, Compaction, DataEdit, Dictionary, DictionaryId, Extent, ObjectId, Segment, SegmentId,
     TableId, Version,

@@ -150,10 +150,7 @@ impl Live {
                     producers.retain(|_, it| it.seen + Producer::LIFETIME_SECONDS >= to.seen);
                 }
             }
-            LiveEdit::CreateView(view) => {
-                require(place(&view.name).is_none(), Conflict::TableExists(view.name.clone()))?;
-                self.views.push(view.clone());
-            }
+            LiveEdit::CreateView(view) => self.views.push(view.clone()),
             LiveEdit::DropView(name) => {
                 self.views.remove(place(name).ok_or(Conflict::TableGone)?);
             }
@@ -169,16 +166,20 @@ impl Live {
     pub fn stored_views(&self) -> impl Iterator<Item = &StoredView> {
         self.views.iter().filter_map(|view| view.stored.as_ref())
     }
+}
 
-    /// The edits that give these producers and views to a table that takes this one's place.
-    pub fn inheritance(&self) -> impl Iterator<Item = TableEdit> {
-        let producers = self.producers.iter().map(|(name, producer)| LiveEdit::AdvanceProducer {
-            name: name.clone(),
-            from: None,
-            to: *producer,
+impl Table {
+    /// The edits that give its producers and views to `heir`, which takes its place.
+    pub fn inheritance(&self, heir: &Self) -> impl Iterator<Item = TableEdit> {
+        let producers = self.live.producers.iter().map(|(name, producer)| {
+            LiveEdit::AdvanceProducer { name: name.clone(), from: None, to: *producer }
         });
-        let views = self.views.iter().map(|view| {
-            LiveEdit::CreateView(Arc::new(MaterializedView { stored: None, ..(**view).clone() }))
+        let views = self.live.views.iter().map(|view| {
+            let names = view.columns.iter().filter_map(|id| Some(&self.column(*id)?.name));
+            let columns = names.filter_map(|name| heir.columns.iter().find(|it| it.name == *name));
+            let columns = columns.map(|column| column.id).collect();
+            let view = MaterializedView { columns, stored: None, ..(**view).clone() };
+            LiveEdit::CreateView(Arc::new(view))
         });
         producers.chain(views).map(TableEdit::Live)
     }
@@ -194,14 +195,6 @@ impl Snapshot {
 
     pub fn materialized_view(&self, name: &str) -> Option<(&Arc<Table>, &Arc<MaterializedView>)> {
         self.materialized_views().find(|(_, view)| same_name(&view.name, name))
-    }
-
-    /// The oldest version from which a stored view has yet to catch up.
-    pub fn oldest_stored_view(&self) -> Option<Version> {
-        let behind = self.tables().flat_map(|table| {
-            table.live.stored_views().map(|it| it.version).filter(|it| *it < table.written)
-        });
-        behind.min()
     }
 }
 

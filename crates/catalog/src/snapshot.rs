@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Conflict, Edit, Erasures, Table, TableId, Version, edit::require, same_name};
+use crate::{
+    Conflict, Edit, Erasures, LiveEdit, Table, TableEdit, TableId, Version, edit::require,
+    same_name,
+};
 
 /// Successive snapshots share all that a commit did not touch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +16,7 @@ pub struct Snapshot {
     /// No job that began below this version can commit, and older versions may be unreadable.
     pub floor: Version,
     pub erasures: Erasures,
+    pub views: Vec<Arc<crate::View>>,
     /// The store that this one is a backup of, until it is written to.
     pub backup_of: Option<uuid::Uuid>,
     tables_created: u64,
@@ -87,6 +91,9 @@ impl Snapshot {
                 }
             }
             Edit::Table(id, table_edit) => {
+                if let TableEdit::Live(LiveEdit::CreateView(view)) = table_edit {
+                    self.require_free(&view.name)?;
+                }
                 for object in edit.new_objects() {
                     require(object.table == *id, Conflict::Malformed("another table's object"))?;
                     require(object.job_version >= self.floor, Conflict::BelowFloor)?;
@@ -106,6 +113,8 @@ impl Snapshot {
     }
 
     pub(crate) fn require_free(&self, name: &str) -> Result<(), Conflict> {
+        require(self.view(name).is_none(), Conflict::TableExists(name.into()))?;
+        require(self.materialized_view(name).is_none(), Conflict::TableExists(name.into()))?;
         require(self.table_named(name).is_none(), Conflict::TableExists(name.into()))
     }
 

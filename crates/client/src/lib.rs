@@ -42,11 +42,13 @@ pub use crate::{
     watch::Event,
 };
 
-/// Talks to one coordinator at a time. Clones share their connections.
+/// Talks to one coordinator at a time. Clones share their connections and settings.
 #[derive(Clone)]
 pub struct Client {
     current: Arc<Mutex<Server>>,
     failover: Arc<dyn Failover>,
+    /// The `SET` statements that have succeeded, which go with every later statement.
+    settings: Arc<Mutex<Vec<String>>>,
 }
 
 impl Client {
@@ -64,7 +66,7 @@ impl Client {
     }
 
     pub fn with_failover(first: Server, failover: Arc<dyn Failover>) -> Self {
-        Self { current: Arc::new(Mutex::new(first)), failover }
+        Self { current: Arc::new(Mutex::new(first)), failover, settings: Arc::default() }
     }
 
     /// Runs one statement. However many servers it is sent to, it applies once.
@@ -76,7 +78,16 @@ impl Client {
     pub async fn execute(&self, mut request: QueryRequest) -> Result<Answer, ClientError> {
         request.token.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
         request.set_format(RowFormat::Arrow);
+        request.settings.splice(..0, self.settings.lock().iter().cloned());
         let request = &request;
+        if keyword(&request.sql) == "SET" {
+            let answer =
+                self.call(|_| true, |server| Answer::start(server, request.clone())).await?;
+            let mut settings = self.settings.lock();
+            settings.retain(|earlier| *earlier != request.sql);
+            settings.push(request.sql.clone());
+            return Ok(answer);
+        }
         if is_repeatable(&request.sql) {
             return self.call(|_| true, |server| Answer::start(server, request.clone())).await;
         }

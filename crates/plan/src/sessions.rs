@@ -7,12 +7,15 @@ use datafusion::{
         SessionState, SessionStateBuilder, SessionStateDefaults, TaskContext,
         runtime_env::RuntimeEnv,
     },
-    optimizer::Optimizer,
+    optimizer::{Analyzer, Optimizer, analyzer::function_rewrite::ApplyFunctionRewrites},
     prelude::SessionConfig,
 };
 use parking_lot::Mutex;
 
-use crate::{functions::Functions, zones::ZonePlanner};
+use crate::{
+    functions::Functions,
+    zones::{LocalDays, ZonePlanner},
+};
 
 /// Rules that would hide from the planner what it hands to workers.
 const UNWANTED_RULES: [&str; 4] = [
@@ -63,11 +66,17 @@ impl Sessions {
         scalars.extend(self.functions.scalars().cloned());
         let mut aggregates = SessionStateDefaults::default_aggregate_functions();
         aggregates.extend(self.functions.aggregates().cloned());
+        // The second pass sees the casts that type coercion adds.
+        let local_days = Arc::new(ApplyFunctionRewrites::new(vec![Arc::new(LocalDays)]));
+        let mut analyzers = Analyzer::new().rules;
+        analyzers.insert(0, local_days.clone());
+        analyzers.push(local_days);
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.insert(0, Arc::new(ZonePlanner));
         let state = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(self.runtime.clone())
+            .with_analyzer_rules(analyzers)
             .with_optimizer_rules(rules)
             .with_expr_planners(planners)
             .with_scalar_functions(scalars)

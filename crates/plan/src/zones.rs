@@ -1,7 +1,4 @@
-//! `AT TIME ZONE` changes the zone in which a time is read, and keeps the instant.
-//!
-//! DataFusion's own gives a time with no zone, which makes one hour of the two that share a name
-//! when clocks go back.
+//! Where DataFusion would lose a time's zone, and with it the right day or hour.
 
 use std::sync::Arc;
 
@@ -10,16 +7,72 @@ use arrow::{
     datatypes::{DataType, TimeUnit},
 };
 use datafusion::{
-    common::{internal_err, plan_err},
+    common::{DFSchema, internal_err, plan_err, tree_node::Transformed},
+    config::ConfigOptions,
     error::Result,
+    functions::datetime::to_local_time,
     logical_expr::{
-        ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
-        cast,
+        Cast, ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+        Signature, Volatility, cast,
+        expr_rewriter::FunctionRewrite,
         planner::{ExprPlanner, PlannerResult},
         simplify::{ExprSimplifyResult, SimplifyContext},
     },
 };
 
+/// A date starts at midnight in the zone of the time that it is compared with, and a time that is
+/// cast to have no zone keeps its local clock. DataFusion would take UTC for both.
+#[derive(Debug)]
+pub(crate) struct LocalDays;
+
+impl FunctionRewrite for LocalDays {
+    fn name(&self) -> &str {
+        "local_days"
+    }
+
+    fn rewrite(
+        &self,
+        mut expr: Expr,
+        schema: &DFSchema,
+        _: &ConfigOptions,
+    ) -> Result<Transformed<Expr>> {
+        let zoned = |time: &Expr| match time.get_type(schema) {
+            Ok(DataType::Timestamp(unit, Some(zone))) => Some((unit, zone)),
+            _ => None,
+        };
+        let operands: Vec<&mut Expr> = match &mut expr {
+            Expr::BinaryExpr(binary) => vec![&mut binary.left, &mut binary.right],
+            Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
+            Expr::InList(list) if zoned(&list.expr).is_some() => {
+                std::iter::once(&mut *list.expr).chain(&mut list.list).collect()
+            }
+            Expr::Cast(Cast { expr: time, field })
+                if matches!(field.data_type(), DataType::Timestamp(_, None)) =>
+            {
+                if zoned(time).is_none_or(|(_, zone)| &*zone == "UTC") {
+                    return Ok(Transformed::no(expr));
+                }
+                **time = to_local_time().call(vec![std::mem::take(&mut **time)]);
+                return Ok(Transformed::yes(expr));
+            }
+            _ => return Ok(Transformed::no(expr)),
+        };
+        let Some((unit, zone)) = operands.iter().find_map(|operand| zoned(operand)) else {
+            return Ok(Transformed::no(expr));
+        };
+        for date in operands
+            .into_iter()
+            .filter(|it| it.get_type(schema).is_ok_and(|it| it == DataType::Date32))
+        {
+            let midnight = cast(std::mem::take(date), DataType::Timestamp(unit, None));
+            *date = cast(midnight, DataType::Timestamp(unit, Some(zone.clone())));
+        }
+        Ok(Transformed::yes(expr))
+    }
+}
+
+/// `AT TIME ZONE` keeps the instant. DataFusion's own gives a time with no zone, which makes one
+/// hour of the two that share a name when clocks go back.
 #[derive(Debug)]
 pub(crate) struct ZonePlanner;
 

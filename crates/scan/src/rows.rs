@@ -6,7 +6,7 @@ use arrow::{
     array::{Array, ArrayRef, UInt32Array},
     compute::take,
 };
-use headcount_segment::{BLOCK, Numbers, in_eights};
+use headcount_segment::{BLOCK, Numbers, Physical, in_eights};
 
 use crate::{
     Result,
@@ -169,6 +169,14 @@ impl<'r> Rows<'r> {
                 Ok(segment.values(column, self)?.to_array(segment.data_type(column))?)
             }
             Origin::Frame(frame) => self.pick_array(frame.array(column)?),
+        }
+    }
+
+    /// The same, in physical form.
+    pub fn physical(&self, column: usize) -> Result<Physical> {
+        match self.origin {
+            Origin::Segment(segment) => segment.values(column, self),
+            Origin::Frame(_) => Ok(Physical::of(&self.array(column)?)?),
         }
     }
 

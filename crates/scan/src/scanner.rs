@@ -17,7 +17,7 @@ use crate::{
 
 const WIDEST_WINDOW: u32 = 1 << 18;
 /// Fixed, so that rows made per key come in the same order on any worker.
-const PER_KEY_WINDOW: u32 = 1 << 14;
+const PER_KEY_WINDOW: u32 = 1 << 15;
 
 /// Takes the scan's results.
 pub type Emit<'e> = &'e mut dyn FnMut(RecordBatch) -> Result<()>;

@@ -7,7 +7,6 @@ use headcount_segment::{Column, ColumnLayout, Integers, KeySet, Physical, Segmen
 
 use crate::{
     Result, ScanError, TableColumn, TableReader,
-    buffer::Buffer,
     expr::Grid,
     rows::{IdRange, Ids, Rows},
     simd,
@@ -165,8 +164,7 @@ impl<'r> Segment<'r> {
         let (step, first) = (integers.scale.step, grid.cell(least));
         let reach = greatest.abs_diff(least).saturating_add(grid.step);
         if !integers.is_narrow() || reach >= simd::EXACT_NUMERATORS {
-            let values = integers.values(|numbers| rows.unpack(numbers));
-            return Ok(Ids::Each(Buffer::of(values.iter().map(|n| n.map_or(0, |n| grid.cell(n))))));
+            return Ok(grid.cells_of(&self.values(column, rows)?));
         }
         let mut numbers = rows.unpack(&integers.numbers);
         if grid.step == 1 {

@@ -197,7 +197,7 @@ mod tests {
     fn numbers_are_those_of_a_plain_map_at_every_size() {
         let texts: Vec<_> = (0..90_000_u64).map(|n| (n * n % 50_021).to_string()).collect();
         let values =
-            || texts.iter().map(|text| (text != "4").then(|| Value::Bytes(text.as_bytes())));
+            || texts.iter().map(|text| (text != "4").then_some(Value::Bytes(text.as_bytes())));
         let mut plain = HashMap::new();
         let mut number = |value| {
             let next = plain.len() as u32 + 1;

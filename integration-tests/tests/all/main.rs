@@ -16,3 +16,4 @@ mod sql_cases;
 mod supervision;
 mod tls;
 mod tokens;
+mod views;

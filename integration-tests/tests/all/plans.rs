@@ -9,7 +9,7 @@ fn cluster() -> Cluster {
         "CREATE TABLE v ({columns}) WITH (key = 'visitor', time = 'ts', shards = 4)"
     ));
     cluster.sql(
-        "INSERT INTO v SELECT 'v' || n % 20000, n % 20000 * 92233720368547, 'c' || n % 5, n, \
+        "INSERT INTO v SELECT 'v' || (n % 20000), n % 20000 * 92233720368547, 'c' || (n % 5), n, \
          to_timestamp(1772323200 + n * 4) FROM range(100000) AS r(n)",
     );
     cluster

@@ -8,7 +8,7 @@ const COLUMNS: &str = "visitor TEXT, event TEXT, channel TEXT, device TEXT, prod
 
 /// March 2026, with no rows on the 10th to the 12th, and many with no visitor.
 const ROWS: &str = "INSERT INTO visits SELECT
-    CASE WHEN i % 13 > 0 THEN 'v' || i * i % 9973 % (40 + i % 700) END,
+    CASE WHEN i % 13 > 0 THEN 'v' || (i * i % 9973 % (40 + i % 700)) END,
     ['view', 'purchase', 'view', 'signup', 'purchase'][i * 7 % 11 % 5 + 1],
     ['ads', 'direct', 'email', 'partner', 'push', 'referral', 'search', 'social'][i * i % 101 % 8 + 1],
     CASE WHEN i % 17 = 0 THEN 'tablet' END,

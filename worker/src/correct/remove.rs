@@ -48,7 +48,9 @@ pub(super) fn remove(
     let (mut kept, mut removed) = (Object::default(), Object::default());
     for (staying, going) in halves {
         kept.add_segments(staying);
-        going.into_iter().for_each(|going| drop(removed.add_segments(going)));
+        if let Some(going) = going {
+            removed.add_segments(going);
+        }
     }
     let written = |object: Object| {
         let written = object.write(shared.cache.store(), table, version);

@@ -1,5 +1,6 @@
 //! Turns one part of a load into segments, by the exchange that `worker.proto` describes.
 
+mod calculated;
 mod candidates;
 mod intake;
 mod part;
@@ -26,7 +27,7 @@ use tokio::{runtime::Handle, sync::mpsc};
 use tonic::Streaming;
 
 pub(crate) use self::intake::Intake;
-use self::{candidates::Proposal, intake::Allowance, part::Part};
+use self::{calculated::Calculator, candidates::Proposal, intake::Allowance, part::Part};
 use crate::{
     cores::Job,
     error::{Result, WorkerError},
@@ -111,10 +112,11 @@ impl<'a> Encoding<'a> {
 
     fn run(mut self) -> Result<Vec<DataEdit>> {
         let memory = self.shared.memory.hold(1);
+        let calculator = Calculator::new(&mut self.start, &self.table, &self.shared.sessions)?;
         let mut held = Vec::new();
         if self.columns()?.iter().any(|column| column.storage.is_none()) {
             // The coordinator gives no turn until it has sent all the rows.
-            while let Some(batches) = self.next_rows()? {
+            while let Some(batches) = self.next_rows(&calculator)? {
                 held.extend(batches);
                 memory.set(self.received_bytes);
             }
@@ -124,7 +126,7 @@ impl<'a> Encoding<'a> {
         loop {
             held.into_iter().try_for_each(|arrays| part.add(&self.table, &arrays, self.job))?;
             memory.set(self.received_bytes * 3 / 2);
-            let Some(batches) = self.next_rows()? else { break };
+            let Some(batches) = self.next_rows(&calculator)? else { break };
             held = batches;
         }
         part.dictionaries()
@@ -156,7 +158,7 @@ impl<'a> Encoding<'a> {
     }
 
     /// The next message's batches, with their columns' types.
-    fn next_rows(&mut self) -> Result<Option<Vec<Vec<ArrayRef>>>> {
+    fn next_rows(&mut self, calculator: &Calculator) -> Result<Option<Vec<Vec<ArrayRef>>>> {
         if self.rows_ended {
             return Ok(None);
         }
@@ -177,7 +179,7 @@ impl<'a> Encoding<'a> {
         ipc::decode(bytes)?
             .1
             .iter()
-            .map(|batch| typed(batch, &columns))
+            .map(|batch| calculator.fill(typed(batch, &columns[..calculator.given])?))
             .collect::<Result<_>>()
             .map(Some)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::{
     catalog::streaming::StreamingTable,
     common::{
@@ -18,6 +18,7 @@ use headcount_plan::{Fragment, column, column_index, functions::TUPLE, partial_t
 use headcount_scan::{self as scan, Aggregation, MeasureKind, Plan, Select, Source};
 use headcount_segment::ColumnId;
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::{
     Planner,
@@ -25,8 +26,10 @@ use super::{
     relation::{Relation, formulas},
     renamed,
 };
-use crate::query::standing::{
-    Grouping, Measure, Reading, Rollup, Sets, Shape, Sources, Standing, Take,
+use crate::query::{
+    Query,
+    standing::{Grouping, Measure, Reading, Rollup, Sets, Shape, Sources, Standing},
+    views::with_time_ranges,
 };
 
 impl Relation {
@@ -35,7 +38,7 @@ impl Relation {
     fn reads_one_table(&self) -> Option<Vec<ColumnId>> {
         let Source::Table(columns) = &self.source else { return None };
         let columns = [&[self.table.key], &columns[..]].concat();
-        (columns.len() == self.inputs.len()).then_some(columns)
+        self.whole.then_some(columns)
     }
 }
 
@@ -51,7 +54,10 @@ impl Planner<'_, '_> {
         if matches!(self.query.sources, Sources::Scans) {
             return Ok(None);
         }
-        let Some(wanted) = self.grouping(relation, groups, measures)? else { return Ok(None) };
+        let Some(wanted) = self.grouping(relation, groups, measures)? else {
+            self.note(|| "No view is used for an aggregate of a join or a subquery".into());
+            return Ok(None);
+        };
         let counted =
             measures.all().iter().map(|it| it.counted || it.kind == MeasureKind::DistinctCount);
         let sets = counted.map(|it| if it { Sets::Counted } else { Sets::Whole }).collect_vec();
@@ -61,30 +67,57 @@ impl Planner<'_, '_> {
         });
         let schema = Arc::new(schema_of(relation.types(groups)?.into_iter().chain(merged_types)));
 
-        let query = &mut *self.query;
-        let reading = match &mut query.sources {
-            Sources::Scans => return Ok(None),
-            Sources::Own(own) => {
-                let shape = shape(wanted, &relation.table)?;
-                let same = |it: &&Arc<Standing>| it.shape.fragment == shape.fragment;
-                let known = own.made.iter().chain(&own.earlier).find(same).cloned();
-                let (services, context) = (&query.engine.services, &query.session.context);
-                let standing = known
-                    .unwrap_or_else(|| Standing::new(shape, services.clone(), context.clone()));
-                if !own.made.iter().any(|made| Arc::ptr_eq(made, &standing)) {
-                    own.made.push(standing.clone());
-                }
-                let takes = sets.iter().enumerate().map(|(measure, &sets)| Take { measure, sets });
-                let rollup = Arc::new(Rollup { takes: takes.collect() });
-                Reading { standing, at: own.at.clone(), rollup, schema }
-            }
-        };
+        let table = &relation.table;
+        let Some(reading) = self.reading(wanted, &sets, table, schema)? else { return Ok(None) };
         let source = StreamingTable::try_new(reading.schema.clone(), vec![Arc::new(reading)])?;
         let merged =
             LogicalPlanBuilder::scan("merged", provider_as_source(Arc::new(source)), None)?;
         let results = measures.results(|measure| column(groups.len() + measure), false);
         let columns = (0..groups.len()).map(column).chain(results);
         renamed(merged.build()?, columns, plan.schema()).map(Some)
+    }
+
+    fn reading(
+        &mut self,
+        wanted: Grouping,
+        sets: &[Sets],
+        table: &Arc<Table>,
+        schema: SchemaRef,
+    ) -> Result<Option<Reading>> {
+        let Query { engine, session, snapshot, sources, notes, .. } = &mut *self.query;
+        let reading = |standing, rollup, at| Reading {
+            standing,
+            at,
+            rollup: Arc::new(rollup),
+            session: session.clone(),
+            schema,
+            prepared: Arc::default(),
+        };
+        match sources {
+            Sources::Scans => Ok(None),
+            Sources::Own(own) => {
+                let rollup = Rollup::whole(wanted.groups.len(), sets);
+                let kept = if own.is_view { with_time_ranges(wanted, table) } else { wanted };
+                let shape = shape(kept, table)?;
+                let same = |it: &&Arc<Standing>| it.shape.fragment == shape.fragment;
+                let known = own.made.iter().chain(&own.earlier).find(same).cloned();
+                let (services, context) = (engine.services.clone(), session.context.clone());
+                let standing = known.unwrap_or_else(|| Standing::new(shape, services, context));
+                if !own.made.iter().any(|made| Arc::ptr_eq(made, &standing)) {
+                    own.made.push(standing.clone());
+                }
+                Ok(Some(reading(standing, rollup, own.at.clone())))
+            }
+            Sources::Views(choice) => {
+                let Some((offer, rollup)) = choice.cheapest(&wanted, sets, table, notes) else {
+                    return Ok(None);
+                };
+                let at = Arc::new(Mutex::new(snapshot.clone()));
+                let reading = reading(offer.standing.clone(), rollup, at);
+                choice.taken.push((offer, reading.clone()));
+                Ok(Some(reading))
+            }
+        }
     }
 
     /// `None` unless its result over some rows and over the rest can be merged.

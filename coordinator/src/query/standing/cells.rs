@@ -18,6 +18,7 @@ use datafusion::{
 use headcount_scan::MeasureKind;
 use headcount_sketch::{GrowingSet, Hll, SketchError};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 pub(super) enum Cells {
     Counts(Vec<i64>),
@@ -164,7 +165,11 @@ impl Cells {
                     [only] => Ok(cells[*only].len() as i64),
                     _ => GrowingSet::union_len(&of(cells, list).collect_vec()).map(|n| n as i64),
                 };
-                Arc::new(lists.map(count).collect::<Result<Int64Array, _>>().map_err(invalid)?)
+                let counts: Result<Vec<_>, _> = match lists.clone().all(|list| list.len() < 2) {
+                    true => lists.map(count).collect(),
+                    false => lists.as_slice().par_iter().map(count).collect(),
+                };
+                Arc::new(Int64Array::from(counts.map_err(invalid)?))
             }
             Self::Sets(cells) => {
                 let bytes = |list: &&[usize]| match list {

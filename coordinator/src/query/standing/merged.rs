@@ -48,9 +48,9 @@ impl Groups {
         Ok(numbers.collect())
     }
 
-    pub fn arrays(&self, groups: impl Iterator<Item = usize>) -> Result<Vec<ArrayRef>> {
+    pub fn arrays(&self, groups: &[usize]) -> Result<Vec<ArrayRef>> {
         let Some((converter, rows)) = &self.values else { return Ok(Vec::new()) };
-        Ok(converter.convert_rows(groups.map(|group| rows.row(group)))?)
+        Ok(converter.convert_rows(groups.iter().map(|&group| rows.row(group)))?)
     }
 
     fn memory_bytes(&self) -> usize {

@@ -6,11 +6,16 @@ mod key;
 mod merged;
 mod planned;
 mod reading;
+mod rollup;
 mod state;
+mod stored;
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::{
+    array::{ArrayRef, RecordBatch, RecordBatchOptions},
+    datatypes::SchemaRef,
+};
 use bytes::Bytes;
 use datafusion::{
     error::{DataFusionError, Result},
@@ -18,15 +23,19 @@ use datafusion::{
     logical_expr::Expr,
 };
 use headcount_catalog::{Log, Snapshot, TableId};
+use headcount_plan::schema_of;
 use headcount_scan::MeasureKind;
 use parking_lot::Mutex;
 
 pub use self::planned::{Planned, Progress};
 pub(super) use self::{
     cells::Sets,
-    reading::{Reading, Rollup, Take},
-    state::Standing,
+    planned::Reads,
+    reading::Reading,
+    rollup::{Rollup, Take},
+    state::{OnProgress, Standing},
 };
+use super::views::Choice;
 use crate::cluster::Workers;
 
 /// Below this many bytes, work is not worth moving off the async threads.
@@ -87,6 +96,8 @@ pub(super) enum Sources {
     Scans,
     /// Groupings of its own.
     Own(Own),
+    /// Materialized views, where one serves.
+    Views(Choice),
 }
 
 pub(super) struct Own {
@@ -94,6 +105,14 @@ pub(super) struct Own {
     /// Those of an earlier plan of the same query, which are taken over where they still fit.
     pub earlier: Vec<Arc<Standing>>,
     pub made: Vec<Arc<Standing>>,
+    /// Whether other queries will roll up from them.
+    pub is_view: bool,
+}
+
+fn batch_of(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let schema = schema_of(columns.iter().map(|column| column.data_type().clone()));
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(Arc::new(schema), columns, &options)?)
 }
 
 /// Runs `work`, which goes over about so many bytes, on a thread that suits it.

@@ -30,17 +30,17 @@ pub struct Planned {
     context: Arc<TaskContext>,
     schema: SchemaRef,
     at: At,
-    pub(super) standings: Vec<Arc<Standing>>,
-    pub(super) reads: Reads,
+    pub(in crate::query) standings: Vec<Arc<Standing>>,
+    pub(in crate::query) reads: Reads,
     /// Whether it reads rows that no standing grouping holds.
-    pub(super) scans: bool,
+    pub(in crate::query) scans: bool,
     /// The columns that identify a row.
     pub key: Vec<usize>,
 }
 
 /// What a query's answer depends on.
 #[derive(Default)]
-pub(super) struct Reads {
+pub(in crate::query) struct Reads {
     pub tables: Vec<Arc<Table>>,
     /// Its value becomes part of the plan.
     pub scalar_subquery: bool,
@@ -68,10 +68,20 @@ impl Engine {
         statement: Statement,
         earlier: Option<Planned>,
     ) -> Result<Planned, QueryError> {
+        let earlier = earlier.map(|earlier| earlier.standings).unwrap_or_default();
+        self.plan_own(snapshot, statement, earlier, false).await
+    }
+
+    pub(in crate::query) async fn plan_own(
+        &self,
+        snapshot: Arc<Snapshot>,
+        statement: Statement,
+        earlier: Vec<Arc<Standing>>,
+        is_view: bool,
+    ) -> Result<Planned, QueryError> {
         let at = Arc::new(Mutex::new(snapshot.clone()));
         let (mut query, plan, headings) = self.prepare(snapshot, statement).await?;
-        let earlier = earlier.map(|earlier| earlier.standings).unwrap_or_default();
-        query.sources = Sources::Own(Own { at: at.clone(), earlier, made: Vec::new() });
+        query.sources = Sources::Own(Own { at: at.clone(), earlier, made: Vec::new(), is_view });
         let (key, reads) = (key::of(&plan), Reads::of(&plan)?);
         let plan = query.distribute(presentable(plan, self.sessions.functions())?).await?;
         let fields = plan.schema().fields().iter();
@@ -97,6 +107,10 @@ impl Engine {
 }
 
 impl Planned {
+    pub fn column_names(&self) -> impl Iterator<Item = &str> {
+        self.schema.fields().iter().map(|field| field.name().as_str())
+    }
+
     pub fn follows_clock(&self) -> bool {
         self.reads.clock
     }
@@ -119,7 +133,7 @@ impl Planned {
         *self.at.lock() = snapshot.clone();
         let mut progress = Progress::Same;
         for standing in &self.standings {
-            if standing.at(snapshot, &|_, _| ()).await?.1 && written {
+            if standing.advance(snapshot).await? && written {
                 progress = Progress::Folded;
             }
         }
@@ -141,7 +155,7 @@ impl Planned {
 }
 
 impl Reads {
-    fn of(plan: &LogicalPlan) -> Result<Self> {
+    pub fn of(plan: &LogicalPlan) -> Result<Self> {
         let mut reads = Self::default();
         plan.apply_with_subqueries(|node| {
             if let LogicalPlan::TableScan(scan) = node {

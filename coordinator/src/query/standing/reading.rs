@@ -1,66 +1,63 @@
 //! A standing grouping as a source of rows for DataFusion.
 
-use std::{fmt, sync::Arc};
-
-use arrow::{
-    array::{RecordBatch, RecordBatchOptions},
-    datatypes::SchemaRef,
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
 };
+
+use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use datafusion::{
-    error::Result,
+    error::{DataFusionError, Result},
     execution::{SendableRecordBatchStream, TaskContext},
     physical_plan::{stream::RecordBatchStreamAdapter, streaming::PartitionStream},
 };
 use futures::stream;
-use headcount_plan::{conform, schema_of};
-use itertools::Itertools;
+use headcount_plan::{Session, conform};
 
-use super::{At, Sets, Standing, merged::Merged, offload};
+use super::{At, Rollup, Standing, offload};
 
 /// About what it costs to give out one group's numbers.
 const ROW_BYTES: usize = 64;
-
-/// How a query's groups and measures come from those of a standing grouping.
-pub(in crate::query) struct Rollup {
-    pub takes: Vec<Take>,
-}
-
-pub(in crate::query) struct Take {
-    pub measure: usize,
-    pub sets: Sets,
-}
 
 #[derive(Clone)]
 pub(in crate::query) struct Reading {
     pub standing: Arc<Standing>,
     pub at: At,
     pub rollup: Arc<Rollup>,
+    pub session: Arc<Session>,
     /// The query's groups, then its merged measures.
     pub schema: SchemaRef,
+    pub prepared: Arc<OnceLock<RecordBatch>>,
 }
 
 impl Reading {
+    /// Reads now what its plan will be given. The work outlives a query that is cancelled, which
+    /// would otherwise take with it the groups that others share.
+    pub async fn prepare(&self) -> Result<()> {
+        let batch = tokio::spawn(self.clone().batch()).await;
+        let batch = batch.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??;
+        self.prepared.get_or_init(|| batch);
+        Ok(())
+    }
+
     async fn batch(self) -> Result<RecordBatch> {
+        if let Some(batch) = self.prepared.get() {
+            return Ok(batch.clone());
+        }
         let snapshot = self.at.lock().clone();
         let (merged, _) = self.standing.at(&snapshot, &|_, _| ()).await?;
         let only_numbers = self.schema.fields().iter().all(|it| !it.data_type().is_nested());
-        let bytes =
-            if only_numbers { merged.groups.count() * ROW_BYTES } else { merged.memory_bytes() };
-        offload(bytes, move || conform(&self.rollup.apply(&merged)?, &self.schema)).await
-    }
-}
-
-impl Rollup {
-    fn apply(&self, merged: &Merged) -> Result<RecordBatch> {
-        let all = (0..merged.groups.count()).collect_vec();
-        let lists = all.chunks(1).collect_vec();
-        let mut columns = merged.groups.arrays(all.iter().copied())?;
-        for take in &self.takes {
-            columns.push(merged.measures[take.measure].combine(&lists, take.sets)?);
-        }
-        let schema = schema_of(columns.iter().map(|column| column.data_type().clone()));
-        let options = RecordBatchOptions::new().with_row_count(Some(lists.len()));
-        Ok(RecordBatch::try_new_with_options(Arc::new(schema), columns, &options)?)
+        let bytes = match only_numbers && self.rollup.keeps_groups_apart {
+            true => merged.groups.count() * ROW_BYTES,
+            false => merged.memory_bytes(),
+        };
+        let read = move || {
+            conform(
+                &self.rollup.apply(&merged, self.session.state.execution_props())?,
+                &self.schema,
+            )
+        };
+        offload(bytes, read).await
     }
 }
 

@@ -1,6 +1,9 @@
 //! Bringing a merged grouping to a version.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
 use datafusion::{
@@ -11,18 +14,24 @@ use datafusion::{
 use futures::TryStreamExt;
 use headcount_catalog::{Snapshot, Table, Version};
 use headcount_proto::internal::ScanRequest;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tonic::{Code, Status};
 
 use super::{Services, Shape, merged::Merged, offload};
-use crate::query::scatter::{Scan, ScanStream};
+use crate::query::{
+    QueryError,
+    scatter::{Scan, ScanStream},
+};
 
 /// A scan's partial results are held until it ends, so a large table is taken some shards at a time.
 const ROWS_PER_SCAN: u64 = 16 << 20;
 const MIN_SHARDS_PER_WORKER: usize = 4;
+/// How long a failure is remembered, so that a view is not tried by every query.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
 /// Is told how many of how many shards are done.
-pub(super) type OnProgress<'p> = &'p (dyn Fn(usize, usize) + Sync);
+pub type OnProgress<'p> = &'p (dyn Fn(usize, usize) + Sync);
 
 pub(in crate::query) struct Standing {
     pub shape: Shape,
@@ -30,6 +39,7 @@ pub(in crate::query) struct Standing {
     context: Arc<TaskContext>,
     /// Taken out while it is changed, so that a failure leaves nothing half done.
     kept: Arc<RwLock<Option<Kept>>>,
+    failure: Mutex<Option<(Instant, String)>>,
 }
 
 pub(super) struct Kept {
@@ -67,7 +77,30 @@ fn listed(table: &Table, shards: &[u32]) -> Result<Bytes> {
 
 impl Standing {
     pub fn new(shape: Shape, services: Arc<Services>, context: Arc<TaskContext>) -> Arc<Self> {
-        Arc::new(Self { shape, services, context, kept: Arc::default() })
+        Arc::new(Self { shape, services, context, kept: Arc::default(), failure: Mutex::default() })
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.kept.try_read().is_ok_and(|kept| kept.is_some())
+    }
+
+    /// Why it has lately failed, if another try would fail too.
+    pub fn failure(&self) -> Option<String> {
+        let failure = self.failure.lock().clone();
+        failure.filter(|(when, _)| when.elapsed() < REST_AFTER_FAILURE).map(|(_, why)| why)
+    }
+
+    fn fail(&self, error: DataFusionError) -> DataFusionError {
+        let status = Status::from(QueryError::from(error));
+        if !matches!(status.code(), Code::Unavailable | Code::Aborted) {
+            *self.failure.lock() = Some((Instant::now(), status.message().into()));
+        }
+        external(status)
+    }
+
+    /// Brings it to `snapshot`. False if its groups are as they were.
+    pub async fn advance(&self, snapshot: &Snapshot) -> Result<bool> {
+        Ok(self.at(snapshot, &|_, _| ()).await?.1)
     }
 
     /// The groups over exactly the rows of `snapshot`, and whether they may differ from the last.
@@ -92,16 +125,16 @@ impl Standing {
                 None => (self.kept.clone().write_owned().await, true),
             },
         };
-        // A later query has moved it on, and it cannot go back.
         if slot.as_ref().is_some_and(|kept| kept.versions.0 > version) {
-            slot = Arc::new(RwLock::new(None)).write_owned().await;
+            return Err(external(Status::aborted("a later query has moved it past this version")));
         }
         let (merged, versions, folded) = match slot.take() {
             Some(kept) if fits(&kept) => {
                 (kept.merged, (kept.versions.0, kept.versions.1.max(version)), false)
             }
             kept => {
-                let (merged, folded) = self.bring(kept, table, version, progress).await?;
+                let brought = Box::pin(self.bring(kept, table, version, progress)).await;
+                let (merged, folded) = brought.map_err(|error| self.fail(error))?;
                 (merged, (changed, version), folded)
             }
         };
@@ -122,6 +155,16 @@ impl Standing {
                 Err(error) if !is_lasting(&error) => {}
                 result => return result,
             }
+        }
+        let from_storage = async {
+            let Some(stored) = self.load(table).await? else { return Ok(None) };
+            self.catch_up(stored, table, version).await.map(Some)
+        };
+        match from_storage.await {
+            Ok(Some((merged, _))) => return Ok((merged, true)),
+            Err(error) if is_lasting(&error) => return Err(error),
+            Err(error) => tracing::warn!("filling a view of {} again: {error}", table.name),
+            Ok(None) => {}
         }
         let merged = Merged::new(&self.shape, self.services.reservation())?;
         Ok((self.scan(merged, table.clone(), version, false, progress).await?.0, true))

@@ -1,27 +1,26 @@
 //! Functions that are short for others.
 
-use std::ops::ControlFlow;
-
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentList, FunctionArguments, Ident, Query, visit_expressions_mut,
+    FunctionArgumentList, FunctionArguments, Ident, Query,
 };
 use headcount_plan::functions::TUPLE;
+use headcount_walk::Walk;
 
 use crate::query::QueryError;
 
 /// Names must be in lower case by now.
 pub(super) fn expand(query: &mut Query) -> Result<(), QueryError> {
-    let walk = visit_expressions_mut(query, |expr| {
-        let Expr::Function(call) = expr else { return ControlFlow::Continue(()) };
+    let mut outcome = Ok(());
+    query.walk_exprs(|expr| {
+        let Expr::Function(call) = expr else { return };
         match expansion(call) {
             Ok(Some(expanded)) => *expr = expanded,
             Ok(None) => {}
-            Err(error) => return ControlFlow::Break(error),
+            Err(error) => outcome = Err(error),
         }
-        ControlFlow::Continue(())
     });
-    walk.break_value().map_or(Ok(()), Err)
+    outcome
 }
 
 fn expansion(call: &Function) -> Result<Option<Expr>, QueryError> {

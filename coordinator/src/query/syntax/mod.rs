@@ -1,5 +1,7 @@
 //! From SQL text to a statement that DataFusion can plan.
 
+mod extras;
+mod concatenation;
 mod functions;
 mod names;
 mod ordinals;
@@ -7,18 +9,17 @@ mod ordinals;
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::{
-    ast::{Delete, Query, Statement},
-    keywords::Keyword,
+    ast::{Query, Statement},
     dialect::GenericDialect,
     parser::Parser,
     tokenizer::{Token, Tokenizer},
 };
 use headcount_catalog::Table;
 
+pub use self::extras::{NO_TYPE, is_erasure, quoted, storable};
 pub(super) use self::names::Headings;
 use super::QueryError;
 
-const ERASE: &str = "ERASE";
 const MAX_SQL_BYTES: usize = 3 << 20;
 /// A chain of operators is a tree as deep as it is long, and code that walks it needs that stack.
 const MAX_OPERATORS: usize = 5_000;
@@ -33,17 +34,15 @@ pub fn parse(sql: &str) -> Result<Statement, QueryError> {
         ));
     }
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
-    let mut tokens = tokens.map_err(|error| QueryError::Invalid(format!("syntax error: {error}")))?;
+    let mut tokens =
+        tokens.map_err(|error| QueryError::Invalid(format!("syntax error: {error}")))?;
     if longest_chain(tokens.iter().map(|token| &token.token)) > MAX_OPERATORS * 2 {
         return invalid(format!(
             "an expression has more than {MAX_OPERATORS} terms: use IN (…) or a table"
         ));
     }
-    let mut words = tokens.iter_mut().filter(|it| !matches!(it.token, Token::Whitespace(_)));
-    if let Some(Token::Word(word)) = words.next().map(|first| &mut first.token)
-        && word.to_string().eq_ignore_ascii_case(ERASE)
-    {
-        word.keyword = Keyword::DELETE;
+    if let Some(statement) = extras::adapt(&mut tokens)? {
+        return Ok(statement);
     }
     let mut statements =
         Parser::new(&GenericDialect).with_tokens_with_locations(tokens).parse_statements()?;
@@ -52,11 +51,6 @@ pub fn parse(sql: &str) -> Result<Statement, QueryError> {
         Some(_) => invalid("send one statement at a time".into()),
         None => invalid("the statement is empty".into()),
     }
-}
-
-/// `ERASE` has the grammar of `DELETE`, and is parsed as one.
-pub fn is_erasure(delete: &Delete) -> bool {
-    delete.delete_token.0.token.to_string().eq_ignore_ascii_case(ERASE)
 }
 
 /// The most tokens in a row with no comma among them, counting a parenthesis as one token.
@@ -78,6 +72,7 @@ fn longest_chain<'t>(tokens: impl Iterator<Item = &'t Token>) -> usize {
 /// Rewrites what DataFusion would not understand, and returns the result's column headings.
 pub(super) fn normalize(query: &mut Query, tables: &[Arc<Table>]) -> Result<Headings, QueryError> {
     let headings = names::normalize(query, tables);
+    concatenation::loosen(query);
     ordinals::resolve(query);
     functions::expand(query)?;
     Ok(headings)

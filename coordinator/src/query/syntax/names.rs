@@ -2,16 +2,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ops::ControlFlow,
     sync::Arc,
 };
 
 use datafusion::{
     common::SchemaError,
     error::DataFusionError,
-    sql::sqlparser::ast::{Expr, Ident, Query, Select, SelectItem, SetExpr, VisitMut, VisitorMut},
+    sql::sqlparser::ast::{Expr, Ident, Query, SelectItem, SetExpr},
 };
 use headcount_catalog::Table;
+use headcount_walk::{Node, Walk};
 use itertools::Itertools;
 
 use crate::query::{QueryError, error::nearest};
@@ -45,7 +45,7 @@ pub(super) fn normalize(query: &mut Query, tables: &[Arc<Table>]) -> Headings {
     let dotted = headings.keys().filter(|name| name.contains('.')).cloned().collect();
     let mut names = Names { headings, dotted };
     names.name_results(&mut query.body);
-    let _ = query.visit(&mut names);
+    query.walk(&mut |node| names.meet(node));
     Headings(names.headings)
 }
 
@@ -83,38 +83,31 @@ impl Names {
             _ => {}
         }
     }
-}
 
-impl VisitorMut for Names {
-    type Break = ();
-
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
-        for item in &select.projection {
-            if let SelectItem::ExprWithAlias { alias, .. } = item
-                && !alias.value.starts_with('#')
-            {
-                self.headings.insert(alias.value.to_lowercase(), alias.value.clone());
+    fn meet(&mut self, node: Node) {
+        match node {
+            Node::Select(select) => {
+                for item in &select.projection {
+                    if let SelectItem::ExprWithAlias { alias, .. } = item
+                        && !alias.value.starts_with('#')
+                    {
+                        self.headings.insert(alias.value.to_lowercase(), alias.value.clone());
+                    }
+                }
             }
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_ident(&mut self, ident: &mut Ident) -> ControlFlow<()> {
-        ident.value = ident.value.to_lowercase();
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        if let Expr::CompoundIdentifier(parts) = expr {
-            let from = |start: usize| parts[start..].iter().map(|part| &part.value).join(".");
-            if let Some(start) = (0..2).find(|&start| self.dotted.contains(&from(start))) {
-                let column = Ident::with_quote('"', from(start));
-                *expr = match start {
-                    0 => Expr::Identifier(column),
-                    _ => Expr::CompoundIdentifier(vec![parts[0].clone(), column]),
-                };
+            Node::Ident(ident) => ident.value = ident.value.to_lowercase(),
+            Node::Expr(expr) => {
+                let Expr::CompoundIdentifier(parts) = expr else { return };
+                let from = |start: usize| parts[start..].iter().map(|part| &part.value).join(".");
+                if let Some(start) = (0..2).find(|&start| self.dotted.contains(&from(start))) {
+                    let column = Ident::with_quote('"', from(start));
+                    *expr = match start {
+                        0 => Expr::Identifier(column),
+                        _ => Expr::CompoundIdentifier(vec![parts[0].clone(), column]),
+                    };
+                }
             }
+            _ => {}
         }
-        ControlFlow::Continue(())
     }
 }

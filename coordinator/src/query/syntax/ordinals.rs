@@ -1,24 +1,12 @@
 //! `GROUP BY ROLLUP (1, 2)`. DataFusion reads such numbers only in a plain `GROUP BY`.
 
-use std::ops::ControlFlow;
-
-use datafusion::sql::sqlparser::ast::{
-    Expr, GroupByExpr, Query, Select, SelectItem, VisitMut, VisitorMut,
-};
+use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, SelectItem};
+use headcount_walk::{Node, Walk};
 
 pub(super) fn resolve(query: &mut Query) {
-    let _ = query.visit(&mut Ordinals);
-}
-
-struct Ordinals;
-
-impl VisitorMut for Ordinals {
-    type Break = ();
-
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
-        let GroupByExpr::Expressions(groups, _) = &mut select.group_by else {
-            return ControlFlow::Continue(());
-        };
+    query.walk(&mut |node| {
+        let Node::Select(select) = node else { return };
+        let GroupByExpr::Expressions(groups, _) = &mut select.group_by else { return };
         let sets = groups.iter_mut().filter_map(|group| match group {
             Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets) => Some(sets),
             _ => None,
@@ -32,6 +20,5 @@ impl VisitorMut for Ordinals {
                 *group = expr.clone();
             }
         }
-        ControlFlow::Continue(())
-    }
+    });
 }

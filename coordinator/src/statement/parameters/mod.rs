@@ -2,15 +2,12 @@
 
 mod literal;
 
-use std::ops::ControlFlow;
-
 use datafusion::sql::sqlparser::{
-    ast::{
-        Expr, Insert, SetExpr, Statement, Value, ValueWithSpan, VisitMut, visit_expressions_mut,
-    },
+    ast::{Expr, Insert, SetExpr, Statement, Value, ValueWithSpan},
     tokenizer::Location,
 };
 use headcount_proto::{ipc, v1::QueryRequest};
+use headcount_walk::Walk;
 use prost::Message;
 use tonic::Status;
 
@@ -48,7 +45,7 @@ pub(crate) fn bind(statement: &mut Statement, request: &QueryRequest) -> Result<
     }
     for row in &rows {
         let mut filled = pattern.clone();
-        fill(&mut filled, row);
+        filled.iter_mut().flat_map(|values| values.iter_mut()).for_each(|value| fill(value, row));
         values.rows.append(&mut filled);
     }
     Ok(())
@@ -134,19 +131,18 @@ fn position(name: &str) -> Option<usize> {
 }
 
 fn each_placeholder(statement: &mut Statement, mut visit: impl FnMut(&mut String, Location)) {
-    let _ = visit_expressions_mut(statement, |expr| {
+    statement.walk_exprs(|expr| {
         if let Expr::Value(ValueWithSpan { value: Value::Placeholder(name), span }) = expr {
             visit(name, span.start);
         }
-        ControlFlow::<()>::Continue(())
     });
 }
 
-fn fill(tree: &mut impl VisitMut, row: &[Expr]) {
+fn fill(tree: &mut impl Walk, row: &[Expr]) {
     if row.is_empty() {
         return;
     }
-    let _ = visit_expressions_mut(tree, |expr| {
+    tree.walk_exprs(|expr| {
         if let Some(literal) = placeholder(expr).and_then(|position| row.get(position)) {
             *expr = literal.clone();
         }
@@ -156,6 +152,5 @@ fn fill(tree: &mut impl VisitMut, row: &[Expr]) {
         {
             **operand = Expr::Nested(operand.clone());
         }
-        ControlFlow::<()>::Continue(())
     });
 }

@@ -39,7 +39,7 @@ impl Accumulator for Distinct<'_> {
     fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {
         self.pairs.drop_nulls();
         let place = Placement { shard: 0, base: 0, coupons: &[] };
-        self.pairs.drain(|contents| self.tally.add(contents, &place, bound));
+        self.pairs.drain(&mut self.tally, &place);
         let domain = &self.ids.domain;
         let results = self.tally.take(groups, bound, |ids| {
             let Some(column) = domain.dictionary() else {

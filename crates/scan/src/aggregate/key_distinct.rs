@@ -90,8 +90,7 @@ impl Accumulator for KeyDistinct<'_> {
         }
         let coupons = self.coupons.as_ref().map_or(&[][..], |(_, coupons)| coupons);
         let place = Placement { shard: window.shard, base: window.base(), coupons };
-        let bound = self.pairs.group_bound;
-        self.pairs.drain(|contents| self.tally.add(contents, &place, bound));
+        self.pairs.drain(&mut self.tally, &place);
         self.last_width = window.width();
         Ok(())
     }

@@ -2,7 +2,10 @@
 
 use headcount_segment::{counting_sort, in_eights};
 
-use super::{Groups, grow};
+use super::{
+    Groups, grow,
+    tally::{Placement, Tally},
+};
 use crate::{
     buffer::{BATCH, Buffer},
     rows::Ids,
@@ -14,19 +17,11 @@ const WORDS_PER_PAIR: usize = 8;
 /// A list is first rid of repeats at this length.
 const LONG_LIST: usize = 1 << 22;
 
-/// The distinct pairs.
-pub(super) enum Contents<'s> {
-    /// Each group's bitset, in order of group.
-    Words(std::slice::Chunks<'s, u64>),
-    /// In order of ID.
-    Pairs { groups: &'s [u32], ids: &'s [u32] },
-}
-
 #[derive(Default)]
 pub(super) struct PairSet {
     most_words: usize,
     id_bound: usize,
-    pub group_bound: usize,
+    group_bound: usize,
     /// Words for each group, or 0 while the pairs are listed.
     stride: usize,
     words: Vec<u64>,
@@ -42,7 +37,8 @@ pub(super) struct PairSet {
     /// The last ID seen with each group, counted from `epoch`, so that it needs no clearing.
     last_ids: Vec<u32>,
     epoch: u32,
-    spare: Vec<[u32; 2]>,
+    /// Each an ID and its group.
+    sorted: Vec<[u32; 2]>,
 }
 
 impl PairSet {
@@ -88,7 +84,11 @@ impl PairSet {
         self.given += rows;
         self.group_bound = self.group_bound.max(group_bound);
         let outgrown = self.stride > 0 && id_bound > self.stride * 64;
-        self.id_bound = self.id_bound.max(if outgrown { id_bound * 2 } else { id_bound });
+        self.id_bound = self.id_bound.max(if outgrown {
+            (id_bound * 2).min(u32::MAX as usize)
+        } else {
+            id_bound
+        });
         if outgrown || self.stride * self.group_bound > self.most_words {
             self.list_the_bits();
         }
@@ -124,48 +124,48 @@ impl PairSet {
 
     /// Puts the list in order of ID and drops its repeats.
     fn settle(&mut self) {
-        let len = self.ids.len();
-        if self.id_bound > len * 32 + 1024 || self.id_bound > 1 << 24 {
-            let pairs = self.ids.iter().zip(&self.groups);
-            let mut pairs: Vec<u64> =
-                pairs.map(|(&id, &group)| u64::from(id) << 32 | u64::from(group)).collect();
-            pairs.sort_unstable();
-            pairs.dedup();
-            (self.ids, self.groups) =
-                pairs.iter().map(|&pair| ((pair >> 32) as u32, pair as u32)).unzip();
-        } else {
-            grow(&mut self.spare, len, [0; 2]);
-            let (sorted, ids, groups) =
-                (&mut self.spare[..len], &self.ids[..], &self.groups[..len]);
-            counting_sort(ids, 0, self.id_bound, |from, to| sorted[to] = [ids[from], groups[from]]);
-            self.keep_first_of_each(len);
-        }
-        self.settled = self.ids.len();
+        let len = self.sort();
+        let mut is_first = vec![false; len];
+        let flags = &mut is_first[..];
+        self.find_firsts(len, |place, _, first| flags[place] = first);
+        let firsts = simd::places_of(&is_first, true);
+        (self.ids, self.groups) =
+            firsts.iter().map(|&place| <(_, _)>::from(self.sorted[place as usize])).unzip();
+        self.settled = firsts.len();
     }
 
-    /// Makes the list of the first `len` spare pairs, which are in order of ID, without repeats.
-    fn keep_first_of_each(&mut self, len: usize) {
-        if self.epoch.checked_add(self.id_bound as u32 + 1).is_none() {
+    /// Copies the list to the start of `sorted`, in order of ID, and returns its length.
+    fn sort(&mut self) -> usize {
+        let len = self.ids.len();
+        grow(&mut self.sorted, len, [0; 2]);
+        let (sorted, ids, groups) = (&mut self.sorted[..len], &self.ids[..], &self.groups[..len]);
+        if self.id_bound > len * 32 + 1024 || self.id_bound > 1 << 24 {
+            sorted
+                .iter_mut()
+                .zip(ids.iter().zip(groups))
+                .for_each(|(pair, (&id, &group))| *pair = [id, group]);
+            sorted.sort_unstable_by_key(|pair| pair[0]);
+        } else {
+            counting_sort(ids, 0, self.id_bound, |from, to| sorted[to] = [ids[from], groups[from]]);
+        }
+        len
+    }
+
+    /// Calls `each` with the place and group of each sorted pair, and whether it is not a repeat.
+    #[inline(always)]
+    fn find_firsts(&mut self, len: usize, mut each: impl FnMut(usize, usize, bool)) {
+        if self.epoch.checked_add(self.id_bound as u32).is_none() {
             (self.epoch, self.last_ids) = Default::default();
         }
         grow(&mut self.last_ids, self.group_bound, 0);
-        let (last_ids, first) = (&mut self.last_ids[..], self.epoch + 1);
+        let (last_ids, epoch) = (&mut self.last_ids[..], self.epoch);
         self.epoch += self.id_bound as u32;
-        self.ids.clear();
-        self.groups.clear();
-        let mut places = Vec::new();
-        for pairs in self.spare[..len].chunks(BATCH) {
-            let (groups, mut steps) =
-                (Buffer::of(pairs.iter().map(|pair| pair[1])), Buffer::stale(pairs.len()));
-            let steps = &mut steps[..];
-            in_eights(&groups, |place, group| {
-                let id = first + pairs[place][0];
-                steps[place] = id - std::mem::replace(&mut last_ids[group as usize], id);
+        for (pairs, start) in self.sorted[..len].chunks(BATCH).zip((0..).step_by(BATCH)) {
+            in_eights(&Buffer::of(pairs.iter().map(|pair| pair[1])), |place, group| {
+                let id = epoch + pairs[place][0] + 1;
+                let last = std::mem::replace(&mut last_ids[group as usize], id);
+                each(start + place, group as usize, last != id);
             });
-            places.clear();
-            simd::places_between(steps, (1, u32::MAX), 0, &mut places);
-            self.ids.extend(places.iter().map(|&place| pairs[place as usize][0]));
-            self.groups.extend(places.iter().map(|&place| pairs[place as usize][1]));
         }
     }
 
@@ -186,17 +186,20 @@ impl PairSet {
         }
     }
 
-    /// Shows `each` the contents, and empties the set.
-    pub fn drain<T>(&mut self, each: impl FnOnce(Contents) -> T) -> T {
-        let size = self.stride * self.group_bound;
-        let result = if self.stride > 0 {
-            each(Contents::Words(self.words[..size].chunks(self.stride)))
+    /// Adds the contents to `tally`, and empties the set.
+    pub fn drain(&mut self, tally: &mut Tally, place: &Placement) {
+        let (size, bound) = (self.stride * self.group_bound, self.group_bound);
+        if self.stride > 0 {
+            tally.add_bitsets(self.words[..size].chunks(self.stride), place);
+        } else if let Some(counts) = tally.counts(bound) {
+            let len = self.sort();
+            self.find_firsts(len, |_, group, first| counts[group] += i64::from(first));
         } else {
             self.settle();
-            each(Contents::Pairs { groups: &self.groups, ids: &self.ids })
-        };
+            tally.add_pairs(&self.groups, &self.ids, place, bound);
+        }
         if self.memory_bytes() > 1 << 24 {
-            (self.words, self.groups, self.ids, self.spare) = Default::default();
+            (self.words, self.groups, self.ids, self.sorted) = Default::default();
         } else {
             self.words[..size].fill(0);
             self.groups.clear();
@@ -206,7 +209,6 @@ impl PairSet {
             (self.given_before, self.was_listed) = (self.given, self.stride == 0);
         }
         (self.stride, self.given, self.settled, self.id_bound, self.group_bound) = (0, 0, 0, 0, 0);
-        result
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -7,7 +7,7 @@ use headcount_segment::{counting_sort, in_eights};
 use headcount_sketch::{ExactSet, Hll};
 use roaring::{RoaringBitmap, RoaringTreemap};
 
-use super::{grow, pair_set::Contents, take_all};
+use super::{grow, take_all};
 use crate::{MeasureKind, Result, simd};
 
 const CONTAINER_WORDS: usize = 1 << 10;
@@ -35,17 +35,19 @@ impl Tally {
         }
     }
 
-    /// Adds pairs that it has not had before. Their groups are below `bound`.
-    pub fn add(&mut self, contents: Contents, place: &Placement, bound: usize) {
-        match contents {
-            Contents::Words(groups) => {
-                let mut ids = Vec::new();
-                groups.enumerate().for_each(|(group, words)| {
-                    self.add_words(group, words, place, bound, &mut ids)
-                });
-            }
-            Contents::Pairs { groups, ids } => self.add_pairs(groups, ids, place, bound),
-        }
+    /// The counts of the groups below `bound`, if counts are what it keeps.
+    pub fn counts(&mut self, bound: usize) -> Option<&mut [i64]> {
+        let Self::Counts(counts) = self else { return None };
+        grow(counts, bound, 0);
+        Some(counts)
+    }
+
+    /// Adds each group's bitset of IDs that it has not had before.
+    pub fn add_bitsets(&mut self, groups: std::slice::Chunks<u64>, place: &Placement) {
+        let (bound, mut ids) = (groups.len(), Vec::new());
+        groups
+            .enumerate()
+            .for_each(|(group, words)| self.add_words(group, words, place, bound, &mut ids));
     }
 
     fn add_words(
@@ -88,7 +90,8 @@ impl Tally {
         }
     }
 
-    fn add_pairs(&mut self, groups: &[u32], ids: &[u32], place: &Placement, bound: usize) {
+    /// Adds pairs that it has not had before, in order of ID. Their groups are below `bound`.
+    pub fn add_pairs(&mut self, groups: &[u32], ids: &[u32], place: &Placement, bound: usize) {
         match self {
             Self::Counts(counts) => {
                 grow(counts, bound, 0);

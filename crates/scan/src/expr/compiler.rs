@@ -20,7 +20,7 @@ const MOST_INDEXED: usize = 1 << 24;
 #[derive(Clone)]
 pub(crate) enum Input<'a> {
     Ids(Rc<Domain<'a>>),
-    /// A stored column of integers.
+    /// The integers of a stored column, whose range is known.
     Integers(ColumnId, DataType),
     Values(DataType),
 }
@@ -41,9 +41,11 @@ pub(crate) enum VectorExpr<'a> {
 }
 
 impl<'a> VectorExpr<'a> {
-    pub fn input(&self) -> Input<'a> {
+    /// `from` is how the source holds its columns.
+    pub fn input(&self, from: &[Input<'a>]) -> Input<'a> {
         match self {
             Self::Ids(ids) => Input::Ids(ids.domain.clone()),
+            Self::Values(ValueExpr::Column(column, _)) => from[*column].clone(),
             Self::Values(values) => Input::Values(values.data_type().clone()),
         }
     }

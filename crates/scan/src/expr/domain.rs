@@ -3,9 +3,9 @@
 use std::{cell::RefCell, sync::Arc};
 
 use arrow::{array::ArrayRef, datatypes::DataType};
-use headcount_segment::{ColumnId, Physical, Scale, ValueSet};
+use headcount_segment::{ColumnId, Physical, Scale, Value, ValueSet};
 
-use crate::{Result, context::Context};
+use crate::{Result, buffer::Buffer, context::Context, rows::Ids};
 
 /// Cuts a range of integers into cells of equal size, numbered from 1.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +22,20 @@ impl Grid {
         let step = step.unsigned_abs();
         let cells = u32::try_from(greatest.abs_diff(origin) / step).ok()?.checked_add(2)? - 1;
         Some(Self { origin, step, cells })
+    }
+
+    pub fn cells_of(self, values: &Physical) -> Ids {
+        let (mut start, mut cell) = (self.origin, 1);
+        // Neighbours are mostly in one cell, which saves a division.
+        let cell_of = |value: Option<Value>| {
+            let Some(Value::Int(value)) = value else { return 0 };
+            if value.wrapping_sub(start) as u64 >= self.step {
+                cell = self.cell(value);
+                start = self.origin.wrapping_add((u64::from(cell - 1) * self.step) as i64);
+            }
+            cell
+        };
+        Ids::Each(Buffer::of(values.iter().map(cell_of)))
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Domain, Grid, ValueExpr, memo::Memo};
 use crate::{
-    Result, ScanError,
+    Result,
     context::Context,
     rows::{IdRange, Ids, Origin, Rows},
 };
@@ -60,8 +60,8 @@ impl IdExpr<'_> {
             (How::Cells(column, grid), Origin::Segment(segment)) => {
                 segment.cells(*column, *grid, rows)
             }
-            (How::Cells(..), Origin::Frame(_)) => {
-                Err(ScanError::InvalidPlan("a frame has no grid"))
+            (How::Cells(column, grid), Origin::Frame(_)) => {
+                Ok(grid.cells_of(&rows.physical(*column)?))
             }
             (How::KeyOffset(context), _) => {
                 let (mut keys, base) = (rows.keys()?, context.window.get().base());

@@ -5,7 +5,7 @@ use headcount_segment::{Numbers, Value};
 
 use super::{IdExpr, ValueExpr, ids::How};
 use crate::{
-    Result, ScanError,
+    Result,
     buffer::BATCH,
     rows::{Origin, Rows},
     simd,
@@ -150,10 +150,7 @@ impl<'a> Test<'a> {
         }
         match self {
             Self::Between(column, low, high) => {
-                let Origin::Segment(segment) = batch.origin else {
-                    return Err(ScanError::InvalidPlan("a frame has no stored integers"));
-                };
-                let values = segment.values(*column, batch)?;
+                let values = batch.physical(*column)?;
                 let inside = |(_, value): &(_, Option<Value>)| {
                     value.and_then(Value::integer).is_some_and(|n| (*low..=*high).contains(&n))
                 };

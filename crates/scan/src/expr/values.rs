@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::{array::ArrayRef, datatypes::DataType};
+use arrow::{
+    array::{Array, ArrayRef},
+    datatypes::DataType,
+};
 use headcount_segment::Physical;
 
 use super::IdExpr;
 use crate::{
     Function, Result,
-    rows::{Origin, Rows},
+    rows::{Ids, Rows},
 };
 
 pub(crate) enum ValueExpr<'a> {
@@ -39,13 +42,18 @@ impl ValueExpr<'_> {
     }
 
     pub fn physical(&mut self, rows: &Rows) -> Result<Physical> {
-        match (&mut *self, rows.origin) {
-            (Self::Column(column, _), Origin::Segment(segment)) => segment.values(*column, rows),
-            (Self::Decoded(expr), _) => {
-                let ids = expr.ids(rows)?.into_buffer(rows.len());
-                expr.domain.physical(&ids)
-            }
-            _ => Ok(Physical::of(&self.array(rows)?)?),
+        match self {
+            Self::Column(column, _) => rows.physical(*column),
+            Self::Decoded(expr) => match expr.ids(rows)? {
+                Ids::Each(ids) => expr.domain.physical(&ids),
+                Ids::Constant(id) => match expr.domain.physical(&[id])? {
+                    Physical::Ints(one) if one.is_valid(0) => {
+                        Ok(Physical::Ints(vec![one.value(0); rows.len()].into()))
+                    }
+                    one => Ok(one.take(&vec![0; rows.len()].into())?),
+                },
+            },
+            Self::Call(..) => Ok(Physical::of(&self.array(rows)?)?),
         }
     }
 }

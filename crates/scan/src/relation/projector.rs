@@ -31,8 +31,10 @@ impl<'a> Projector<'a> {
 
     /// The key, then the projection's columns.
     pub fn inputs(&self) -> Vec<Input<'a>> {
-        let key = self.relation.compiler.inputs[0].clone();
-        std::iter::once(key).chain(self.columns.iter().map(VectorExpr::input)).collect()
+        let from = &self.relation.compiler.inputs;
+        std::iter::once(from[0].clone())
+            .chain(self.columns.iter().map(|it| it.input(from)))
+            .collect()
     }
 
     pub fn frames(&mut self, mut each: impl FnMut(Frame) -> Result<()>) -> Result<()> {

@@ -14,7 +14,9 @@ impl<'a> UnionSource<'a> {
         // Each input would give its IDs a meaning of its own.
         let projectors = inputs.iter().map(|input| Projector::new(context, input, true));
         let projectors = projectors.collect::<Result<Vec<_>>>()?;
-        let inputs = projectors.first().ok_or(ScanError::InvalidPlan("an empty union"))?.inputs();
+        let mut inputs =
+            projectors.first().ok_or(ScanError::InvalidPlan("an empty union"))?.inputs();
+        inputs[1..].iter_mut().for_each(|input| *input = Input::Values(input.data_type().clone()));
         Ok((Self(projectors), inputs))
     }
 }

@@ -7,6 +7,7 @@ mod faults;
 mod interleavings;
 mod statements;
 mod storage;
+mod system;
 mod upkeep;
 mod workers;
 mod writes;

@@ -156,6 +156,44 @@ impl Queries {
         Query { sql: select(|measure| &measure.sql), oracle: select(|measure| &measure.oracle) }
     }
 
+    /// A view, and queries that are likely to roll up from it.
+    pub fn view(&mut self, queries: usize) -> (String, Vec<Query>) {
+        const COARSER: &[&str] =
+            &["CAST(ts AS DATE)", "CAST(date_trunc('week', ts) AS DATE)", "date_part('month', ts)"];
+        let mut groups: Vec<_> = GROUPS.sample(&mut self.random, 2).copied().collect();
+        groups.retain(|group| *group != self.key && !group.contains("ts"));
+        let time = self.pick(&["CAST(ts AS DATE)", "date_trunc('hour', ts)"]);
+        let measures: Vec<_> = (0..4).map(|_| self.measure()).collect();
+        let condition = if self.below(2) == 0 { self.condition() } else { "true".into() };
+        let named = measures.iter().zip(0..).map(|(it, place)| format!(", {} AS m{place}", it.sql));
+        let (own, named) = ([&groups[..], &[time]].concat().join(", "), named.collect::<String>());
+        let view = format!("SELECT {own}{named} FROM t WHERE {condition} GROUP BY {own}");
+
+        let query = |_| {
+            let mut wanted: Vec<_> =
+                groups.iter().copied().filter(|_| self.below(2) == 0).collect();
+            wanted.extend((self.below(2) == 0).then(|| self.pick(COARSER)));
+            let (day, hour) =
+                (24 + self.below(6), self.pick(&["00:00", "00:00", "02:00", "13:30"]));
+            let narrower = match (self.below(4), groups.first()) {
+                (0, Some(group)) => format!("({group}) IS NOT NULL"),
+                (1, _) => format!("ts >= '2025-10-{day} {hour}:00'"),
+                (2, _) => format!("CAST(ts AS DATE) <> DATE '2025-10-{day}'"),
+                _ => "true".into(),
+            };
+            let grouping = (!wanted.is_empty()).then(|| format!("GROUP BY {}", wanted.join(", ")));
+            let grouping = grouping.unwrap_or_default();
+            let taken: Vec<_> = measures.sample(&mut self.random, 2).collect();
+            let select = |wording: fn(&Query) -> &str| {
+                let columns = wanted.iter().copied().chain(taken.iter().map(|it| wording(it)));
+                let columns = columns.collect::<Vec<_>>().join(", ");
+                format!("SELECT {columns} FROM t WHERE ({condition}) AND {narrower} {grouping}")
+            };
+            Query { sql: select(|it| &it.sql), oracle: select(|it| &it.oracle) }
+        };
+        (view, (0..queries).map(query).collect())
+    }
+
     fn per_id(&mut self) -> String {
         let (id, value, condition) = (self.id(), self.value(), self.condition());
         let measure = self.pick(&[

@@ -39,6 +39,8 @@ fn write_afresh(kept: &Path) {
         "UPDATE t SET note = '東京' WHERE id = 'u9'",
         "CREATE TABLE tags AS SELECT DISTINCT tag, length(tag) AS width FROM t",
         "ALTER TABLE tags ALTER COLUMN width TYPE TEXT",
+        "ALTER TABLE tags ADD COLUMN loud GENERATED ALWAYS AS (upper(tag))",
+        "CREATE VIEW first_tag AS SELECT min(loud) FROM tags",
         &format!("CREATE MATERIALIZED VIEW by_tag AS {BY_TAG}"),
     ] {
         write(&cluster.server, sql);
@@ -73,6 +75,7 @@ fn the_kept_store_opens_answers_and_takes_writes() {
     assert_eq!(ask(everything), expected);
     assert_eq!(ask("SELECT sum(n), max(ids) FROM by_tag"), "2990,698");
     assert_eq!(ask("SELECT count(*), max(width) FROM tags"), "4,6");
+    assert_eq!(ask("SELECT * FROM first_tag"), "LOADED");
 
     // Old values keep their shards and codes, and an erased one starts afresh.
     let again = "INSERT INTO t (id, ts) SELECT 'u' || n, now() FROM range(700) AS r(n)";
