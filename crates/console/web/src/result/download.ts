@@ -7,10 +7,11 @@ import type { Result } from "./use-result";
 const ROWS_AT_A_TIME = 10_000;
 
 /** Where a cell could begin, even for a spreadsheet that splits at semicolons or tabs. */
-const FORMULA = /^(?=[\t\r])|(^|[;\t\r\n])(?=[ "\u00a0\u3000\ufeff]*[=+\-@＝＋－＠])/g;
+const FORMULA = /(^|[;\t\r\n])(?=[ "\u00a0\u3000\ufeff]*[=+\-@＝＋－＠])/g;
 
 function text(value: string): string {
-  return `"${value.replace(FORMULA, "$1'").replaceAll('"', '""')}"`;
+  const guarded = value.replace(FORMULA, "$1'").replace(/^[\t\r]/, "'$&");
+  return `"${guarded.replaceAll('"', '""')}"`;
 }
 
 export async function download({ columns, rows }: Result, name: string): Promise<void> {
