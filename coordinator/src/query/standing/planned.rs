@@ -162,7 +162,7 @@ impl Reads {
                 let provider = source_as_provider(&scan.source).ok();
                 match provider.as_ref().and_then(|it| it.downcast_ref::<StoredTable>()) {
                     Some(stored) => reads.tables.push(stored.table.clone()),
-                    None => reads.clock |= scan.table_name.schema() == Some("system"),
+                    None => reads.clock |= scan.table_name.schema() == Some(crate::system::SCHEMA),
                 }
             }
             node.apply_expressions(|expr| expr.apply(|expr| Ok(reads.note(expr))))

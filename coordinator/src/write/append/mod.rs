@@ -116,7 +116,8 @@ impl Appender {
             return Err(Status::invalid_argument(message));
         }
         let found = find_table(&coordinator.current().await?.0, &Ident::new(table))?;
-        let columns = found.visible_columns().map(|column| column.name.clone()).collect();
+        let given = found.visible_columns().filter(|it| found.calculation(it).is_none());
+        let columns = given.map(|column| column.name.clone()).collect();
         let stream = Arc::new(Stream { producer, failed_at: u64::MAX.into() });
         Ok(Self { coordinator, table: found.name.to_lowercase(), stream, sent: 0, columns })
     }
