@@ -74,7 +74,10 @@ def connect(url: str) -> Run:
 
     def run(sql: str) -> Rows:
         replies = api.Query(messages.QueryRequest(sql=sql, format=messages.ROW_FORMAT_ARROW))
-        table = pa.ipc.open_stream(b"".join(reply.arrow for reply in replies)).read_all()
+        stream = b"".join(reply.arrow for reply in replies)
+        if not stream:
+            return []
+        table = pa.ipc.open_stream(stream).read_all()
         return [list(row) for row in zip(*(c.to_pylist() for c in table.columns), strict=True)]
 
     run("SELECT 1")
@@ -106,6 +109,8 @@ def measure(
             print(f"{'headcount':18}{'load':28}{results.load_seconds:9.3f} s", file=sys.stderr)
         for name, query in queries.items():
             try:
+                if "set_up" in query:
+                    run(query["set_up"])
                 results.queries[name] = timing = best_of(run, query["sql"], runs)
                 print(f"{'headcount':18}{name:28}{timing.seconds:9.3f} s", file=sys.stderr)
             except grpc.RpcError as error:

@@ -3,10 +3,10 @@
 mod args;
 pub mod browser;
 mod follow;
+mod narrow;
 mod preview;
 mod progress;
 mod rejects;
-mod narrow;
 mod upload;
 mod wire;
 

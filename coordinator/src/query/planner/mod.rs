@@ -9,6 +9,7 @@ mod removal;
 mod set_counts;
 mod shards;
 mod standing;
+mod tuple_counts;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ use self::relation::Relation;
 use super::{
     Query,
     scatter::{Scan, ScanStream},
+    standing::Sources,
 };
 
 pub(super) struct Planner<'q, 'e> {
@@ -66,6 +68,11 @@ impl<'q, 'e> Planner<'q, 'e> {
             LogicalPlan::Aggregate(ref aggregate) => {
                 if let Some(union) = grouping_sets::expand(aggregate, self.functions)? {
                     return self.distribute(union);
+                }
+                if !matches!(self.query.sources, Sources::Own(_))
+                    && let Some(sum) = tuple_counts::rewrite(aggregate, self.functions)?
+                {
+                    return self.distribute(sum);
                 }
                 if let Some(merged) = self.partials(aggregate, &plan)? {
                     return Ok(merged);
@@ -166,7 +173,9 @@ impl<'q, 'e> Planner<'q, 'e> {
                 description.push("Each key's rows meet inside its shard, on codes".into());
             }
             if !work.plan.select().source.lookup_tables().is_empty() {
-                description.push("Each worker holds the other side of the join, and looks codes up in it".into());
+                description.push(
+                    "Each worker holds the other side of the join, and looks codes up in it".into(),
+                );
             }
             description.extend(work.methods);
         }

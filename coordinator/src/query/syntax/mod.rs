@@ -1,9 +1,10 @@
 //! From SQL text to a statement that DataFusion can plan.
 
-mod extras;
 mod concatenation;
+mod extras;
 mod functions;
 mod names;
+mod offsets;
 mod ordinals;
 
 use std::sync::Arc;
@@ -73,6 +74,7 @@ fn longest_chain<'t>(tokens: impl Iterator<Item = &'t Token>) -> usize {
 pub(super) fn normalize(query: &mut Query, tables: &[Arc<Table>]) -> Result<Headings, QueryError> {
     let headings = names::normalize(query, tables);
     concatenation::loosen(query);
+    offsets::keep(query);
     ordinals::resolve(query);
     functions::expand(query)?;
     Ok(headings)

@@ -1,7 +1,7 @@
 //! Distinct values of anything but the key.
 
 use arrow::array::ArrayRef;
-use headcount_sketch::{ExactSet, Members};
+use headcount_sketch::{ExactSet, Members, integer_to_bit};
 
 use super::{
     Accumulator, Groups,
@@ -38,10 +38,24 @@ impl Accumulator for Distinct<'_> {
 
     fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {
         self.pairs.drop_nulls();
-        let place = Placement { shard: 0, base: 0, coupons: &[] };
+        // Integers that share their high half go onto the bitmaps as they are.
+        let first_bit = self.ids.domain.first_integer().map(integer_to_bit);
+        let first_bit =
+            first_bit.filter(|&bit| bit as u32 as usize + self.ids.bound() + 1024 < 1 << 32);
+        if first_bit.is_some() {
+            self.pairs.lower_ids();
+        }
+        let bit = first_bit.unwrap_or(0);
+        let place = Placement { shard: (bit >> 32) as u32, base: bit as u32, coupons: &[] };
         self.pairs.drain(&mut self.tally, &place);
         let domain = &self.ids.domain;
         let results = self.tally.take(groups, bound, |ids| {
+            if first_bit.is_some() {
+                return Ok(ExactSet {
+                    element: domain.data_type.clone(),
+                    members: Members::Integers(ids),
+                });
+            }
             let Some(column) = domain.dictionary() else {
                 let ids: Vec<u32> = ids.iter().map(|id| id as u32).collect();
                 return Ok(ExactSet::of_physical(&domain.data_type, &domain.physical(&ids)?));

@@ -186,6 +186,15 @@ impl PairSet {
         }
     }
 
+    /// Takes 1 from every ID, none of which is 0.
+    pub fn lower_ids(&mut self) {
+        self.ids.iter_mut().for_each(|id| *id -= 1);
+        let words = &mut self.words[..self.stride * self.group_bound];
+        for index in 0..words.len() {
+            words[index] = words[index] >> 1 | words.get(index + 1).map_or(0, |next| next << 63);
+        }
+    }
+
     /// Adds the contents to `tally`, and empties the set.
     pub fn drain(&mut self, tally: &mut Tally, place: &Placement) {
         let (size, bound) = (self.stride * self.group_bound, self.group_bound);

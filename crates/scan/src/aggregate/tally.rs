@@ -18,7 +18,7 @@ pub(super) enum Tally {
     Sketches(Sketches),
 }
 
-/// Where the IDs of some pairs lie among all codes.
+/// Where the IDs of some pairs lie on a 64-bit bitmap: its high half, and what to add to them.
 pub(super) struct Placement<'c> {
     pub shard: u32,
     pub base: u32,
@@ -66,10 +66,9 @@ impl Tally {
             }
             Self::Sets { .. } => {
                 let mut bitmap = RoaringBitmap::new();
-                for (words, base) in
-                    words.chunks(CONTAINER_WORDS).zip((place.base..).step_by(CONTAINER_WORDS * 64))
-                {
+                for (index, words) in words.chunks(CONTAINER_WORDS).enumerate() {
                     if simd::count_ones(words) > 0 {
+                        let base = place.base + (index * CONTAINER_WORDS * 64) as u32;
                         let used =
                             words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
                         bitmap |= RoaringBitmap::from_lsb0_bytes(

@@ -91,6 +91,14 @@ impl<'a> Domain<'a> {
         matches!(self.meaning, Meaning::Codes(_, None))
     }
 
+    /// The value of ID 1, if the IDs stand for consecutive integers.
+    pub fn first_integer(&self) -> Option<i64> {
+        match self.meaning {
+            Meaning::Cells(Grid { origin, step: 1, .. }) => Some(origin),
+            _ => None,
+        }
+    }
+
     pub fn grows(&self) -> bool {
         matches!(self.meaning, Meaning::Met(_))
     }
