@@ -1,6 +1,7 @@
 """Print, as JSON, what pyarrow counts in each column of each Parquet file in a folder.
 
-The folder is a JSON string on stdin. A column gives "ROWS VALUES DISTINCT", or null if it is nested.
+The folder is a JSON string on stdin. A column gives "ROWS VALUES DISTINCT", or null if it is
+nested.
 """
 
 import json
