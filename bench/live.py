@@ -51,7 +51,7 @@ def stream(args: argparse.Namespace, url: str, nodes: list[psutil.Process]) -> N
 
 
 def compare_with_bulk(run: Run) -> None:
-    queries = read_queries(HERE / "queries.toml", None)
+    queries = read_queries(None, HERE / "queries.toml")
     streamed = {name: best_of(run, query["sql"], 3) for name, query in queries.items()}
     run("CREATE TABLE bulk WITH (key = 'visitor', time = 'ts') AS SELECT * FROM visits")
     for name, query in queries.items():

@@ -6,8 +6,8 @@ from statistics import geometric_mean
 from answers import difference
 from results import Query, Results
 
-# The first queries of the standard file are plain aggregates; the rest are about sets.
-AGGREGATE_QUERIES = 11
+# The workload has eleven plain aggregates and then three queries about sets. The recipes follow.
+LEADING = [11, 14]
 
 
 def problems(ours: Results, peers: dict[str, Results], queries: dict[str, Query]) -> list[str]:
@@ -54,9 +54,8 @@ def table(ours: Results, peers: dict[str, Results], names: list[str]) -> str:
 
 
 def means(ours: Results, peers: dict[str, Results], names: list[str]) -> list[str]:
-    groups = {f"all {len(names)}": names}
-    if len(names) > AGGREGATE_QUERIES:
-        groups = {f"the first {AGGREGATE_QUERIES}": names[:AGGREGATE_QUERIES]} | groups
+    groups = {f"the first {count}": names[:count] for count in LEADING if count < len(names)}
+    groups[f"all {len(names)}"] = names
     lines = []
     for label, group in groups.items():
         figures = map(seconds, group)

@@ -42,10 +42,10 @@ class Results:
         return Results(**(saved | {"queries": queries}))
 
 
-def read_queries(path: Path, only: list[str] | None) -> dict[str, Query]:
-    queries = tomllib.loads(path.read_text())
+def read_queries(only: list[str] | None, *paths: Path) -> dict[str, Query]:
+    queries = tomllib.loads("\n".join(path.read_text() for path in paths))
     if unknown := set(only or []) - set(queries):
-        raise SystemExit(f"{path} has no query named {', '.join(sorted(unknown))}")
+        raise SystemExit(f"there is no query named {', '.join(sorted(unknown))}")
     return {name: query for name, query in queries.items() if not only or name in only}
 
 

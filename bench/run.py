@@ -32,7 +32,7 @@ def arguments() -> argparse.Namespace:
     source.add_argument("--data", type=Path, help="a folder that generate.py has written")
     add("--binary", type=Path, default=HERE.parent / "target/release/headcount")
     add("--work", type=Path, default=HERE.parent / "target/bench", help="for data and results")
-    add("--queries", type=Path, default=HERE / "queries.toml")
+    add("--queries", type=Path, nargs="+", default=[HERE / "queries.toml", HERE / "recipes.toml"])
     add("--only", nargs="+", metavar="QUERY")
     add("--runs", type=int, default=3, help="each time is the best of this many")
     engines = parser.add_mutually_exclusive_group().add_argument
@@ -67,7 +67,7 @@ def identify(data: Path) -> tuple[int, str]:
 
 def main() -> None:
     args = arguments()
-    queries = read_queries(args.queries, args.only)
+    queries = read_queries(args.only, *args.queries)
     data = (args.data or generated(args.work, args.rows)).resolve()
     rows, name = identify(data)
     work = args.work.resolve() / name

@@ -23,7 +23,7 @@ import cluster
 from results import Run, best_of, read_queries, size_of
 
 HERE = Path(__file__).resolve().parent
-SQL = {name: query["sql"] for name, query in read_queries(HERE / "queries.toml", None).items()}
+SQL = {name: query["sql"] for name, query in read_queries(None, HERE / "queries.toml").items()}
 SCANS = ["by_country", "big_buyers", "top_pages", "other_id_by_country", "section_office_hours"]
 MERGES = ["visitors", "by_country", "other_id_by_country", "top_pages"]
 SETTLE_SECONDS = 150

@@ -56,7 +56,7 @@ def measure(run: Run, name: str, view: str, queries: dict[str, str]) -> None:
 
 def main() -> None:
     args = arguments()
-    own = read_queries(HERE / "queries.toml", OWN_VIEWS)
+    own = read_queries(OWN_VIEWS, HERE / "queries.toml")
     views = {name: (query["sql"], {name: query["sql"]}) for name, query in own.items()}
     coarser = {unit: BY_TIME.format(f"date_trunc('{unit}', ts)") for unit in ["week", "month"]}
     views["daily"] = (BY_TIME.format("CAST(ts AS DATE)"), coarser)

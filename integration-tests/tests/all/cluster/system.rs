@@ -4,7 +4,9 @@ use headcount_integration_tests::{Fleet, Layout, OpenLoad, Wired, block_on, wait
 use tonic::Code;
 
 use super::{
-    COUNTS, PART_ROWS, half_done_load, interleavings::split_brain, into_t, load, lone, numbered,
+    COUNTS, PART_ROWS, half_done_load,
+    interleavings::{split_brain, wait_for_counts},
+    into_t, load, lone, numbered,
 };
 
 fn two_coordinators() -> Fleet {
@@ -74,6 +76,7 @@ fn a_rival_leaders_load_cannot_leave_a_new_calculated_column_empty() {
     let fleet = split_brain();
     let [one, other] = &fleet.coordinators[..] else { unreachable!() };
     load(one, 0..10);
+    wait_for_counts(&fleet, "10,10,10");
     let stale = half_done_load(one, None, 0..PART_ROWS);
     other.sql("ALTER TABLE t ADD COLUMN twice GENERATED ALWAYS AS (n * 2)");
     assert_eq!(stale.finish("").unwrap_err().code(), Some(Code::Aborted));

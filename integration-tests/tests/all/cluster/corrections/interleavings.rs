@@ -99,6 +99,7 @@ fn a_rival_leaders_load_cannot_commit_an_erased_code() {
     let fleet = split_brain();
     let [one, other] = &fleet.coordinators[..] else { unreachable!() };
     load(one, 0..10);
+    wait_for_counts(&fleet, "10,10,10");
     let doomed = half_done_load(one, None, 0..PART_ROWS);
     write(other, "ERASE FROM t WHERE id = 'id5'");
     doomed.finish("").unwrap_err();
