@@ -19,6 +19,8 @@ from results import Query, Results, Rows, Run, best_of, size_of
 
 PROTOS = Path(__file__).resolve().parent.parent / "proto"
 SAMPLE_SECONDS = 0.1
+# Upkeep follows a load. ClickHouse, too, is queried only after its last merge.
+SETTLE_SECONDS = 5
 ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith("HEADCOUNT_")
 }
@@ -107,6 +109,7 @@ def measure(
         if not any("visits" in row for row in run("SHOW TABLES")):
             results.load_seconds = load(binary, url, data, meter)
             print(f"{'headcount':18}{'load':28}{results.load_seconds:9.3f} s", file=sys.stderr)
+            time.sleep(SETTLE_SECONDS)
         for name, query in queries.items():
             try:
                 if "set_up" in query:

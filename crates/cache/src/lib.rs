@@ -139,6 +139,11 @@ impl Cache {
         Ok(made)
     }
 
+    /// Drops what loads look a table's values up in.
+    pub fn forget_indexes(&self, table: TableId) {
+        self.entries.retain(|key, _| !matches!(key, Key::Index(indexed, ..) if *indexed == table));
+    }
+
     /// Drops all that is not part of `snapshot`, as when values have been erased.
     pub fn forget_all_but(&self, snapshot: &Snapshot) {
         let objects = snapshot.objects();

@@ -2,6 +2,7 @@
 
 mod calculated;
 mod candidates;
+mod finished;
 mod intake;
 mod part;
 mod storage;
@@ -26,8 +27,8 @@ use headcount_segment::{ColumnId, Span, cast};
 use tokio::{runtime::Handle, sync::mpsc};
 use tonic::Streaming;
 
-pub(crate) use self::intake::Intake;
 use self::{calculated::Calculator, candidates::Proposal, intake::Allowance, part::Part};
+pub(crate) use self::{finished::LargeLoads, intake::Intake};
 use crate::{
     cores::Job,
     error::{Result, WorkerError},
@@ -148,7 +149,9 @@ impl<'a> Encoding<'a> {
         }
         let written = self.write(object)?;
         self.edits.extend(add_values(chunks, &written));
-        self.edits.push(DataEdit::AddSegments(written.into_segments()));
+        let segments = written.into_segments();
+        self.shared.large_loads.encoded(&segments);
+        self.edits.push(DataEdit::AddSegments(segments));
         Ok(self.edits)
     }
 

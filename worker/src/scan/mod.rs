@@ -88,6 +88,7 @@ pub(crate) fn scan(
 async fn prepare(shared: Arc<Shared>, request: ScanRequest) -> Result<Work> {
     let fragment = Fragment::from_bytes(&request.fragment)?;
     let mut table = shared.table(fragment.table, request.version).await?;
+    shared.large_loads.tidy(&table, &shared.cache);
     if let Some(segments) = &request.segments {
         table = Arc::new(table.with_segments(postcard::from_bytes::<Vec<_>>(segments)?));
     }

@@ -79,7 +79,10 @@ impl Host for Thread<'_> {
                 .ok_or_else(|| through_kernel(WorkerError::TableGone))
         };
         let tables = rows.select.source.lookup_tables().into_iter().chain([lookup.table]);
-        let versions = tables.map(|id| Ok((id, table(id)?.written))).collect::<Result<Vec<_>>>()?;
+        // Compaction changes the order of its rows, which has to be the same on every worker.
+        let segments = |table: &Table| table.segments().map(|it| it.id).collect::<Vec<_>>();
+        let versions = tables.map(|id| table(id).map(|it| (id, it.written, segments(it))));
+        let versions = versions.collect::<Result<Vec<_>>>()?;
         let recipe =
             postcard::to_stdvec(&(rows, lookup.distinct, &self.work.fragment.timezone, versions));
         self.work.shared.cache.derived(recipe.map_err(through_kernel)?, || {
