@@ -36,19 +36,24 @@ export function TablesPage({ tables, params }: { tables: Table[]; params: URLSea
 }
 
 function Columns({ table }: { table: Table }) {
-  const result =
-    useQuery(`SELECT column_name, type, encoding, distinct_values, raw_bytes, stored_bytes
-    FROM system.columns WHERE table_name = ${literal(table.name)}`);
-  const largest = Math.max(1, ...result.rows.map((row) => Number(row[5])));
-  const rows = result.rows.map(([name, type, encoding, distinct, raw, stored]) => [
+  const from = `FROM system.columns WHERE table_name = ${literal(table.name)}`;
+  const result = useQuery(`SELECT column_name, type, encoding, stored_bytes ${from}`);
+  // These scan the table, so the listing does not wait for them.
+  const scanned = useQuery(`SELECT column_name, distinct_values, raw_bytes ${from}`);
+  const ofScan = (name: unknown, field: number, show: (value: string) => string) => {
+    const value = scanned.rows.find((row) => row[0] === name)?.[field];
+    return value ? show(value) : "";
+  };
+  const largest = Math.max(1, ...result.rows.map((row) => Number(row[3])));
+  const rows = result.rows.map(([name, type, encoding, stored]) => [
     <span key="name">
       {printable(name ?? "")}{" "}
       {roleOf(table, name ?? "") && <span class="badge">{roleOf(table, name ?? "")}</span>}
     </span>,
     type,
     encoding,
-    distinct ? count(distinct) : "",
-    bytes(Number(raw)),
+    ofScan(name, 1, count),
+    ofScan(name, 2, (raw) => bytes(Number(raw))),
     bytes(Number(stored)),
     <progress key="share" aria-label="Stored size" max={largest} value={Number(stored)} />,
   ]);
