@@ -23,7 +23,8 @@ pub(crate) async fn hand_over(workers: &Workers, log: &Log) {
         let (willing, live) = crews(workers);
         // There is no waiting for the dead.
         let serving = workers.serving.borrow().clone();
-        let serving = Crew::new(serving.workers.iter().filter(|it| live.has(&it.id)).cloned());
+        let serving =
+            serving.followed_by(serving.workers.iter().filter(|it| live.has(&it.id)).cloned());
         put_in_service(workers, &serving);
 
         if workers.has_served.load(Ordering::Relaxed) && !serving.workers.is_empty() {
@@ -61,7 +62,8 @@ fn crews(workers: &Workers) -> (Arc<Crew>, Arc<Crew>) {
             live.push(worker.clone());
         }
     }
-    (Crew::new(willing), Crew::new(live))
+    let serving = workers.serving.borrow();
+    (serving.followed_by(willing), serving.followed_by(live))
 }
 
 fn same(left: &Crew, right: &Crew) -> bool {

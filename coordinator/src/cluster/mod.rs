@@ -66,13 +66,24 @@ struct Crew {
     /// In order of ID.
     workers: Vec<WorkerHandle>,
     placements: Mutex<HashMap<TableId, Arc<[usize]>>>,
+    /// The names of each table's owners, when it was last placed by an earlier crew.
+    earlier: HashMap<TableId, Arc<[Arc<str>]>>,
 }
 
 impl Crew {
-    fn new(workers: impl IntoIterator<Item = WorkerHandle>) -> Arc<Self> {
+    /// A crew that leaves shards where this one has them, as far as it can.
+    fn followed_by(&self, workers: impl IntoIterator<Item = WorkerHandle>) -> Arc<Self> {
         let mut workers: Vec<_> = workers.into_iter().collect();
         workers.sort_by(|left, right| left.id.cmp(&right.id));
-        Arc::new(Self { workers, placements: Mutex::default() })
+        let is_few = self.earlier.len() <= CACHED_PLACEMENTS;
+        let mut earlier = if is_few { self.earlier.clone() } else { HashMap::new() };
+        for (table, owners) in &*self.placements.lock() {
+            earlier.insert(
+                *table,
+                owners.iter().map(|it| self.workers[*it].id.name.clone()).collect(),
+            );
+        }
+        Arc::new(Self { workers, placements: Mutex::default(), earlier })
     }
 
     fn has(&self, id: &WorkerId) -> bool {
@@ -83,7 +94,7 @@ impl Crew {
         if !avoid.iter().any(|id| self.has(id)) {
             return self.clone();
         }
-        Self::new(self.workers.iter().filter(|worker| !avoid.contains(&worker.id)).cloned())
+        self.followed_by(self.workers.iter().filter(|worker| !avoid.contains(&worker.id)).cloned())
     }
 
     /// Each shard's index in `workers`, which must not be empty.
@@ -94,7 +105,9 @@ impl Crew {
         }
         let place = || {
             let names: Vec<_> = self.workers.iter().map(|worker| &*worker.id.name).collect();
-            placement::owners(table.id.0, table.shard_count(), &names).into()
+            let before = self.earlier.get(&table.id).into_iter().flat_map(|names| names.iter());
+            let before: Vec<_> = before.map(AsRef::as_ref).collect();
+            placement::owners(table.id.0, table.shard_count(), &names, &before).into()
         };
         placements.entry(table.id).or_insert_with(place).clone()
     }
