@@ -12,7 +12,7 @@ use tonic::Status;
 use super::{
     calculated,
     create::arrow_types,
-    ident,
+    done, ident,
     insert::find_column,
     rows::{Strictness, as_input},
     unsupported,
@@ -44,10 +44,9 @@ pub(super) async fn alter_table(
     let name = ident(&alter.name)?;
     let _alone = coordinator.writes.name_lock(&name.value).write_owned().await;
     let (snapshot, _lease) = coordinator.current().await?;
-    let done = |version, message| Ok(Summary { rows: 0, version, message });
     let table = match query::find_table(&snapshot, name) {
         Err(_) if alter.if_exists => {
-            return done(snapshot.version.0, "There is no such table".into());
+            return Ok(done(snapshot.version, "There is no such table"));
         }
         found => found?,
     };
@@ -59,7 +58,7 @@ pub(super) async fn alter_table(
         .ok_or_else(|| unsupported(format!("a table cannot hold {data_type}")))?;
     let message = format!("Column {} of {} is {}", column.name, table.name, sql_name(&new_type));
     if new_type == column.data_type {
-        return done(snapshot.version.0, message);
+        return Ok(done(snapshot.version, message));
     }
 
     let fields = table.visible_columns().map(|it| {
@@ -87,5 +86,5 @@ pub(super) async fn alter_table(
         vec![(headcount_catalog::widened_from(&column.name), sql_name(&column.data_type))];
     let load =
         Load { definition, intent: Intent::Replace { old: table.clone(), reading }, token: None };
-    done(load.run(coordinator, input).await?.version, message)
+    Ok(done(headcount_catalog::Version(load.run(coordinator, input).await?.version), message))
 }

@@ -15,7 +15,7 @@ use tonic::Status;
 use super::{
     counted,
     create::arrow_types,
-    ident, unsupported,
+    done, ident, unsupported,
     update::{Reload, unchanged},
 };
 use crate::{
@@ -65,7 +65,7 @@ pub(super) async fn add_column(
     let name = ident(&alter.name)?;
     let _alone = coordinator.writes.name_lock(&name.value).write_owned().await;
     let (snapshot, _) = coordinator.current().await?;
-    let nothing = |message| Ok(Summary { rows: 0, version: snapshot.version.0, message });
+    let nothing = |message| Ok(done(snapshot.version, message));
     let id = match query::find_table(&snapshot, name) {
         Err(_) if alter.if_exists => return nothing("There is no such table".into()),
         found => found?.id,

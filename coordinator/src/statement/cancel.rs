@@ -22,7 +22,7 @@ pub(super) async fn cancel(
     request: QueryRequest,
     origin: Origin,
 ) -> Result<Summary, Status> {
-    let done = |message| Summary { message, version: coordinator.log.head().version.0, rows: 0 };
+    let done = |message: String| super::done(coordinator.log.head().version, message);
     if kind != Some(KillType::Query) {
         if let Route::Leader(leader) = coordinator.route(origin).await? {
             return forward(*leader, request).await;

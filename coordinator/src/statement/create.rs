@@ -15,7 +15,9 @@ use itertools::Itertools;
 use tonic::{Code, Status};
 
 use super::{
-    counted, ident,
+    counted, done,
+    dropping::drop_all,
+    ident,
     rows::{Strictness, as_input},
     unsupported,
 };
@@ -37,7 +39,7 @@ pub(super) async fn create_table(
     }
     let _loading = coordinator.writes.name_lock(name).read_owned().await;
     let (snapshot, _lease) = coordinator.current().await?;
-    let version = snapshot.version.0;
+    let version = snapshot.version;
     let input = match &create.query {
         Some(query) => {
             definition.sources = query::sources(query, &snapshot)?;
@@ -68,11 +70,7 @@ pub(super) async fn create_table(
     let load = Load { definition, intent: Intent::Create, token: None };
     let loaded = match load.run(coordinator, input).await {
         Err(status) if status.code() == Code::AlreadyExists && create.if_not_exists => {
-            return Ok(Summary {
-                rows: 0,
-                version,
-                message: format!("Table {name} already exists"),
-            });
+            return Ok(done(version, format!("Table {name} already exists")));
         }
         result => result?,
     };
@@ -171,22 +169,9 @@ pub(super) async fn drop_tables(
     names: &[ObjectName],
     if_exists: bool,
 ) -> Result<Summary, Status> {
-    coordinator.current().await?;
-    let decide = |snapshot: &Snapshot| {
-        let mut tables = Vec::new();
-        for name in names {
-            match query::find_table(snapshot, ident(name)?) {
-                Err(_) if if_exists => {}
-                found => tables.push(found?),
-            }
-        }
-        let tables = tables.into_iter().unique_by(|table| table.id);
-        Ok(tables.map(|table| (Edit::DropTable(table.id), table.name.clone())).unzip())
+    let find = |snapshot: &Snapshot, name: &ast::Ident| {
+        let table = query::find_table(snapshot, name)?;
+        Ok((Edit::DropTable(table.id), table.name.clone()))
     };
-    let (snapshot, dropped): (_, Vec<String>) = coordinator.commit(decide).await?;
-    let message = match dropped.is_empty() {
-        true => "There was no such table to drop".into(),
-        false => format!("Dropped table {}", dropped.join(", ")),
-    };
-    Ok(Summary { rows: 0, version: snapshot.version.0, message })
+    drop_all(coordinator, "table", names, if_exists, find).await
 }

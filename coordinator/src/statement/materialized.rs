@@ -5,14 +5,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, UInt64Array};
 use datafusion::{
     execution::SendableRecordBatchStream,
-    sql::sqlparser::ast::{CreateTableOptions, CreateView, ObjectName, Statement},
+    sql::sqlparser::ast::{CreateTableOptions, CreateView, Ident, ObjectName, Statement},
 };
 use headcount_catalog::{Edit, LiveEdit, MaterializedView, Snapshot, Table, TableEdit, TableId};
 use headcount_proto::v1::Summary;
 use itertools::Itertools;
 use tonic::{Code, Status};
 
-use super::{ident, show, unsupported};
+use super::{done, dropping::drop_all, ident, show, unsupported};
 use crate::{coordinator::Coordinator, query, upkeep};
 
 const MAX_NAME_BYTES: usize = 1024;
@@ -40,7 +40,7 @@ pub(super) async fn create(
     let (snapshot, _lease) = coordinator.current().await?;
     if create.if_not_exists && snapshot.materialized_view(&name).is_some() {
         let message = format!("Materialized view {name} already exists");
-        return Ok(Summary { rows: 0, version: snapshot.version.0, message });
+        return Ok(done(snapshot.version, message));
     }
     if query::expand_views(&mut create.query, &snapshot)? {
         return Err(unsupported("a materialized view reads a table, not another view"));
@@ -64,7 +64,7 @@ pub(super) async fn create(
         Ok((version, groups)) => {
             let plural = if groups == 1 { "" } else { "s" };
             let message = format!("Created materialized view {name} with {groups} group{plural}");
-            Ok(Summary { rows: 0, version: version.0, message })
+            Ok(done(version, message))
         }
         Err(status)
             if matches!(status.code(), Code::Unavailable | Code::Aborted | Code::Unknown) =>
@@ -73,7 +73,7 @@ pub(super) async fn create(
             Err(Status::aborted(format!("{name} exists, and will be filled later: {cause}")))
         }
         Err(status) => {
-            remove(coordinator, &[&name], true).await?;
+            drop(coordinator, &[vec![Ident::new(name)].into()], true).await?;
             Err(status)
         }
     }
@@ -84,41 +84,12 @@ pub(super) async fn drop(
     names: &[ObjectName],
     if_exists: bool,
 ) -> Result<Summary, Status> {
-    let names: Vec<_> = names.iter().map(|name| ident(name).map(|it| &it.value)).try_collect()?;
-    coordinator.current().await?;
-    remove(coordinator, &names, if_exists).await
-}
-
-async fn remove(
-    coordinator: &Coordinator,
-    names: &[&String],
-    if_exists: bool,
-) -> Result<Summary, Status> {
-    let decide = |snapshot: &Snapshot| {
-        let (mut edits, mut dropped) = (Vec::new(), Vec::new());
-        for name in names {
-            match snapshot.materialized_view(name) {
-                Some((table, view)) if !dropped.contains(&view.name) => {
-                    edits.push(edit(table.id, LiveEdit::DropView(view.name.clone())));
-                    dropped.push(view.name.clone());
-                }
-                None if !if_exists => {
-                    return Err(Status::not_found(format!(
-                        "there is no materialized view named {name}"
-                    )));
-                }
-                _ => {}
-            }
-        }
-        Ok((edits, dropped))
+    let find = |snapshot: &Snapshot, name: &Ident| {
+        let missing = || Status::not_found(format!("there is no materialized view named {name}"));
+        let (table, view) = snapshot.materialized_view(&name.value).ok_or_else(missing)?;
+        Ok((edit(table.id, LiveEdit::DropView(view.name.clone())), view.name.clone()))
     };
-    let (snapshot, dropped) = coordinator.commit(decide).await?;
-    coordinator.engine.forget_old_views(&snapshot);
-    let message = match dropped.is_empty() {
-        true => "Nothing to drop".into(),
-        false => format!("Dropped materialized view {}", dropped.join(", ")),
-    };
-    Ok(Summary { rows: 0, version: snapshot.version.0, message })
+    drop_all(coordinator, "materialized view", names, if_exists, find).await
 }
 
 pub(super) async fn show(

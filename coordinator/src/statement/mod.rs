@@ -6,6 +6,7 @@ mod cancel;
 mod create;
 mod delete;
 mod describe;
+mod dropping;
 mod insert;
 mod materialized;
 mod parameters;
@@ -104,11 +105,7 @@ impl Coordinator {
         let mut settings = settings::replay(&request.settings)?;
         if let Statement::Set(set) = &statement {
             let message = settings::apply(set, &mut settings)?;
-            return Ok(Outcome::Done(Summary {
-                rows: 0,
-                version: self.log.head().version.0,
-                message,
-            }));
+            return Ok(Outcome::Done(done(self.log.head().version, message)));
         }
         if let Statement::Kill { modifier, id } = statement {
             access.require_write()?;
@@ -206,6 +203,11 @@ async fn forward(mut leader: Leader, request: QueryRequest) -> Result<Summary, S
         }
     }
     Err(Status::unknown("the leader's reply has no summary"))
+}
+
+/// The summary of a statement that touches no rows.
+fn done(version: Version, message: impl Into<String>) -> Summary {
+    Summary { rows: 0, version: version.0, message: message.into() }
 }
 
 fn unsupported(message: impl Into<String>) -> Status {

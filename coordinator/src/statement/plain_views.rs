@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use datafusion::{
     execution::SendableRecordBatchStream,
-    sql::sqlparser::ast::{CreateTableOptions, CreateView, ObjectName, Statement},
+    sql::sqlparser::ast::{CreateTableOptions, CreateView, Ident, ObjectName, Statement},
 };
 use futures::FutureExt;
 use headcount_catalog::{
@@ -17,6 +17,8 @@ use itertools::Itertools;
 use tonic::Status;
 
 use super::{
+    done,
+    dropping::drop_all,
     ident,
     show::{rows, texts},
     unsupported,
@@ -70,7 +72,7 @@ pub(super) async fn create(
         Ok((edits, format!("Created view {name}")))
     };
     let (snapshot, message) = coordinator.commit(decide).await?;
-    Ok(Summary { rows: 0, version: snapshot.version.0, message })
+    Ok(done(snapshot.version, message))
 }
 
 pub(super) async fn drop(
@@ -78,27 +80,12 @@ pub(super) async fn drop(
     names: &[ObjectName],
     if_exists: bool,
 ) -> Result<Summary, Status> {
-    coordinator.current().await?;
-    let decide = |snapshot: &Snapshot| {
-        let mut found = Vec::new();
-        for name in names {
-            match snapshot.view(&ident(name)?.value) {
-                Some(view) => found.push(view.name.clone()),
-                None if if_exists => {}
-                None => {
-                    return Err(Status::not_found(format!("there is no plain view named {name}")));
-                }
-            }
-        }
-        let found = found.into_iter().unique();
-        Ok(found.map(|name| (Edit::Amend(Amendment::DropView(name.clone())), name)).unzip())
+    let find = |snapshot: &Snapshot, name: &Ident| {
+        let missing = || Status::not_found(format!("there is no plain view named {name}"));
+        let name = &snapshot.view(&name.value).ok_or_else(missing)?.name;
+        Ok((Edit::Amend(Amendment::DropView(name.clone())), name.clone()))
     };
-    let (snapshot, dropped): (_, Vec<String>) = coordinator.commit(decide).await?;
-    let message = match dropped.is_empty() {
-        true => "There was no such view to drop".into(),
-        false => format!("Dropped view {}", dropped.join(", ")),
-    };
-    Ok(Summary { rows: 0, version: snapshot.version.0, message })
+    drop_all(coordinator, "view", names, if_exists, find).await
 }
 
 pub(super) fn show(snapshot: &Snapshot) -> Result<SendableRecordBatchStream, Status> {

@@ -12,7 +12,7 @@ use headcount_proto::v1::Summary;
 use itertools::Itertools;
 use tonic::Status;
 
-use super::{counted, create::arrow_types, ident, insert::find_column, unsupported};
+use super::{counted, create::arrow_types, done, ident, insert::find_column, unsupported};
 use crate::{
     coordinator::Coordinator,
     correct::table_in,
@@ -51,8 +51,8 @@ pub(super) async fn change_schema(
     let (snapshot, _) = coordinator.current().await?;
     let id = match query::find_table(&snapshot, name) {
         Err(_) if alter.if_exists => {
-            let message = "There is no such table".into();
-            return Ok(Summary { rows: 0, version: snapshot.version.0, message });
+            let message = "There is no such table";
+            return Ok(done(snapshot.version, message));
         }
         found => found?.id,
     };
