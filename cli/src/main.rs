@@ -26,9 +26,6 @@ use crate::{
     server::{roles, serve},
 };
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const DEFAULT_DATA: &str = "./headcount-data";
 
 /// Exact distinct counts, fast.

@@ -11,7 +11,7 @@ use crate::{
     calendar::Calendar,
     cores::Job,
     error::{Result, WorkerError},
-    segments::{Encoded, Object, ShardRows, join},
+    segments::{Encoded, Object, SMALL_BYTES, ShardRows, is_small, join},
     service::Shared,
 };
 
@@ -39,14 +39,18 @@ fn rewrite(
     let live: HashMap<SegmentId, &Segment> =
         table.segments().map(|segment| (segment.id, &**segment)).collect();
     let (mut object, mut places, mut spans) = (Object::default(), Vec::new(), Vec::new());
-    for old in &work.segments {
+    let merged =
+        |old: &Vec<_>| old.iter().map(|id| live.get(id).copied()).collect::<Option<Vec<_>>>();
+    let merged = work.segments.iter().map(merged).collect::<Option<Vec<_>>>();
+    let merged = merged.ok_or(WorkerError::TableGone)?;
+    let small: Vec<_> = merged.iter().flatten().copied().filter(|it| is_small(it)).collect();
+    core.idle(|| shared.cache.prefetch(&small))?;
+    let small = work.chunks.iter().flat_map(|(_, chunks)| chunks);
+    let small = small.filter(|chunk| u64::from(chunk.extent.span.len) <= SMALL_BYTES);
+    core.idle(|| shared.cache.prefetch_chunks(small))?;
+    for old in &merged {
         core.pause()?;
-        let old = old.iter().map(|id| live.get(id).copied()).collect::<Option<Vec<_>>>();
-        places.push(object.add_segments(merge(
-            shared,
-            table,
-            &old.ok_or(WorkerError::TableGone)?,
-        )?));
+        places.push(object.add_segments(merge(shared, table, old, &|| drop(core.pause()))?));
     }
     for (id, old) in &work.chunks {
         core.pause()?;
@@ -83,20 +87,27 @@ fn rewrite(
 }
 
 /// Cuts one shard's segments afresh, as a load would have cut their rows.
-fn merge(shared: &Shared, table: &Table, old: &[&Segment]) -> Result<Encoded> {
-    let rows = read_rows(shared, table, old)?;
+fn merge(shared: &Shared, table: &Table, old: &[&Segment], pause: &dyn Fn()) -> Result<Encoded> {
+    let rows = read_rows(shared, table, old, pause)?;
     let cuts = Calendar::of(table).zip(rows.times(table)).map(|(mut calendar, times)| {
         calendar.count(times);
         calendar.cuts(1)
     });
-    rows.encode(table, &cuts.unwrap_or_default())
+    rows.encode(table, &cuts.unwrap_or_default(), pause)
 }
 
-/// The rows of some of one shard's segments, one segment after another.
-pub(crate) fn read_rows(shared: &Shared, table: &Table, old: &[&Segment]) -> Result<ShardRows> {
+/// The rows of some of one shard's segments, one segment after another. It calls `pause` between
+/// columns.
+pub(crate) fn read_rows(
+    shared: &Shared,
+    table: &Table,
+    old: &[&Segment],
+    pause: &dyn Fn(),
+) -> Result<ShardRows> {
     let shard = old.first().ok_or(WorkerError::Protocol("nothing to compact"))?.shard;
     let mut rows = ShardRows { shard, keys: Vec::new(), others: Vec::new() };
     for column in &table.columns {
+        pause();
         let stored = shared.cache.columns(old, column.id)?;
         let stored = stored
             .iter()

@@ -8,14 +8,19 @@ use std::{
 /// What any scan may hold, however full the pool, so that it always gets on.
 const ALWAYS_GRANTED: usize = 8 << 20;
 
+/// What is left of `limit` after the program itself, its connections and its threads.
+fn usable(limit: u64) -> u64 {
+    limit - (limit / 4).min(256 << 20)
+}
+
 /// The cache's share. Scans and loads have as much again, and the rest is the allocator's slack.
 pub(crate) fn cache_bytes(limit: u64) -> u64 {
-    limit * 2 / 5
+    usable(limit) * 2 / 5
 }
 
 /// The most Arrow bytes that a worker with this limit takes in one part of a load.
 pub fn part_bytes(limit: u64) -> u64 {
-    (limit / 8).min(512 << 20)
+    (usable(limit) / 8).min(512 << 20)
 }
 
 /// The memory that scans and loads draw on.

@@ -10,11 +10,18 @@ use headcount_catalog::{Extent, ObjectId, Segment, SegmentId, Store, Table, Vers
 use headcount_segment::{
     ColumnId, ColumnRows, ObjectWriter, Physical, SegmentLayout, Span, order_by,
 };
+use itertools::{ProcessResults, process_results};
 use tokio::runtime::Handle;
 
-use crate::error::Result;
+use crate::error::{Result, WorkerError};
 
 const DIGIT_BITS: usize = 10;
+/// Reading so few bytes costs less than asking for them.
+pub(crate) const SMALL_BYTES: u64 = 64 << 10;
+
+pub(crate) fn is_small(segment: &Segment) -> bool {
+    segment.layout.stored_bytes() <= SMALL_BYTES
+}
 
 /// One shard's rows, in no order.
 pub(crate) struct ShardRows {
@@ -38,8 +45,8 @@ impl ShardRows {
         })
     }
 
-    /// Makes a segment of the rows between each two of `cuts`.
-    pub fn encode(&self, table: &Table, cuts: &[i64]) -> Result<Encoded> {
+    /// Makes a segment of the rows between each two of `cuts`. It calls `pause` between columns.
+    pub fn encode(&self, table: &Table, cuts: &[i64], pause: &dyn Fn()) -> Result<Encoded> {
         let period = |time: Option<i64>| {
             time.map_or(0, |time| cuts.partition_point(|&cut| cut <= time) as u32)
         };
@@ -55,10 +62,13 @@ impl ShardRows {
             let order =
                 UInt32Array::from(gather(&by_key, &by_period[ends[0] as usize..ends[1] as usize]));
             let keys = gather(&self.keys, order.values());
-            let others =
-                self.others.iter().map(|(column, rows)| Ok((*column, pick(rows, &order)?)));
-            let others = others.collect::<Result<Vec<_>>>()?;
-            encoded.layouts.push(encoded.writer.segment((table.key, &keys), others)?);
+            let others = self.others.iter().inspect(|_| pause());
+            let others = others.map(|(column, rows)| Ok((*column, pick(rows, &order)?)));
+            let segment = |others: ProcessResults<_, WorkerError>| {
+                encoded.writer.segment((table.key, &keys), others)
+            };
+            let layout = process_results(others, segment)??;
+            encoded.layouts.push(layout);
         }
         Ok(encoded)
     }

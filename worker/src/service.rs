@@ -1,6 +1,9 @@
 //! The worker's state and its gRPC service.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use futures::{StreamExt, stream::BoxStream};
 use headcount_cache::Cache;
@@ -19,7 +22,7 @@ use crate::{
     compact,
     cores::Cores,
     correct,
-    encode::{self, Intake, LargeLoads},
+    encode::{self, Indexes, Intake},
     error::{Result, WorkerError},
     memory::{Pool, cache_bytes, part_bytes},
     scan,
@@ -40,17 +43,23 @@ pub(crate) struct Shared {
     pub cores: Arc<Cores>,
     pub memory: Pool,
     pub intake: Intake,
-    pub large_loads: LargeLoads,
+    pub indexes: Indexes,
     pub sessions: Sessions,
     /// The last erasure whose values it has dropped from its caches.
     pub erased: AtomicU64,
+    /// The floor at which it last dropped replaced objects from its cache.
+    floor: AtomicU64,
     cache_bytes: u64,
 }
 
 impl Shared {
-    pub async fn table(&self, table: u64, version: u64) -> Result<Arc<Table>> {
+    pub async fn table(self: &Arc<Self>, table: u64, version: u64) -> Result<Arc<Table>> {
         let snapshot = self.log.at(Version(version)).await?;
         self.catch_up_on_erasures(&snapshot).await?;
+        if self.floor.fetch_max(snapshot.floor.0, Relaxed) < snapshot.floor.0 {
+            let (this, snapshot) = (self.clone(), snapshot.clone());
+            tokio::task::spawn_blocking(move || this.cache.forget_replaced(&snapshot));
+        }
         snapshot.table(TableId(table)).cloned().ok_or(WorkerError::TableGone)
     }
 }
@@ -63,11 +72,12 @@ impl Worker {
             cache: Cache::new(log.store().clone(), cache_bytes),
             log,
             cores: Cores::new(threads),
-            large_loads: LargeLoads::default(),
+            indexes: Indexes::default(),
             memory: Pool::new(memory_bytes),
             intake: Intake::new(part_bytes(memory_bytes)),
             sessions: Sessions::new(Functions::new(Algebra::default()), Arc::default()),
             erased: AtomicU64::default(),
+            floor: AtomicU64::default(),
             cache_bytes,
         }))
     }

@@ -1,6 +1,7 @@
 //! The commands that keep running: `serve`, `coordinator` and `worker`.
 
 mod access;
+mod allocator;
 mod gateways;
 mod logging;
 mod node;

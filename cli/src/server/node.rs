@@ -28,7 +28,7 @@ impl Node {
         tuning: Tuning,
     ) -> Result<headcount_coordinator::Server> {
         let Self { log, listen, advertise, transport, resources } = self;
-        describe_in_metrics("coordinator", resources);
+        take_on("coordinator", resources);
         let memory_bytes = resources.memory_bytes;
         let config = headcount_coordinator::Config {
             log,
@@ -48,7 +48,7 @@ impl Node {
         discovery: Discovery,
     ) -> Result<headcount_worker::server::Server> {
         let Self { log, listen, advertise, transport, resources } = self;
-        describe_in_metrics("worker", resources);
+        take_on("worker", resources);
         let limits = Limits { memory_bytes: resources.memory_bytes, threads: resources.threads };
         let config =
             headcount_worker::server::Config { log, advertise, transport, id, discovery, limits };
@@ -56,7 +56,8 @@ impl Node {
     }
 }
 
-fn describe_in_metrics(role: &'static str, resources: Resources) {
+fn take_on(role: &'static str, resources: Resources) {
+    super::allocator::keep_within(resources.memory_bytes);
     METRICS.role.get_or_create(&[("role", role)]).set(1);
     METRICS.memory_limit_bytes.inc_by(resources.memory_bytes as i64);
 }

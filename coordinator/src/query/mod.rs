@@ -5,9 +5,11 @@ mod describe;
 mod dictionaries;
 mod error;
 mod explain;
+mod long_sorts;
 mod matching;
 mod planner;
 mod scatter;
+mod set_comparisons;
 mod standing;
 mod subqueries;
 mod syntax;
@@ -176,6 +178,7 @@ impl Engine {
             state.statement_to_plan(statement).await.map_err(|error| headings.explain(error))?;
         let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
         read_only.with_allow_statements(false).verify_plan(&plan)?;
+        set_comparisons::refuse(&plan)?;
         let id = crate::query_id::current();
         let query = Query {
             engine: self,
@@ -202,7 +205,7 @@ impl Query<'_> {
 
     async fn execute(&self, plan: &LogicalPlan) -> Result<SendableRecordBatchStream> {
         let physical = self.state.query_planner().create_physical_plan(plan, &self.state).await?;
-        execute_stream(physical, self.session.context.clone())
+        execute_stream(long_sorts::let_spill(physical)?, self.session.context.clone())
     }
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Encoding {
     pub target: Target,
     /// The caller holds the table's turn, and will commit the new values with the rows.
     pub in_turn: bool,
+    /// More rows will follow at once.
+    pub streams: bool,
 }
 
 impl Encoding {
@@ -75,6 +77,7 @@ impl Encoding {
             job_version: version,
             columns: self.target.columns.iter().map(|column| column.0).collect(),
             in_turn: self.in_turn,
+            streams: self.streams,
             calculated,
             calculation,
         }));

@@ -91,7 +91,8 @@ impl Load {
         let is_repeat = snapshot.table(target.table).is_some_and(|it| self.receipt(it).is_some());
         drop(snapshot);
 
-        let encoding = Encoding { coordinator: coordinator.clone(), target, in_turn: false };
+        let encoding =
+            Encoding { coordinator: coordinator.clone(), target, in_turn: false, streams: false };
         let (mut versions, mut seen) = (coordinator.log.watch(), lease.version);
         let mut parts = Parts::new(encoding.clone());
         let mut received = 0;

@@ -3,10 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::DataType;
-use headcount_catalog::{Chunk, Dictionary};
+use headcount_catalog::{Chunk, Dictionary, Extent};
 use headcount_segment::{Column, Physical, Value};
 
-use crate::{Cache, Cached, DictionaryPart, Key, Result};
+use crate::{Cache, Cached, DictionaryPart, Keep, Key, Result};
 
 /// The hash parts of a dictionary that is not the key's.
 pub const PARTS: u32 = 64;
@@ -52,7 +52,7 @@ impl Cache {
             })
         };
         let places: Vec<Option<usize>> = codes.iter().map(find).collect();
-        let read = self.chunks(&needed, true)?;
+        let read = self.chunks(&needed, Keep::InBoth)?;
         let value = |(place, &code): (Option<usize>, &u32)| {
             read[place?].as_ref()?.values.get((code - chunks[place?].first_code) as usize)
         };
@@ -70,7 +70,7 @@ impl Cache {
                 chunks.iter().map(|chunk| self.get(&Key::Coupons(chunk.extent))).collect();
             let unknown =
                 chunks.iter().zip(&known).map(|(chunk, known)| known.is_none().then_some(chunk));
-            let read = self.chunks(&unknown.collect::<Vec<_>>(), false)?;
+            let read = self.chunks(&unknown.collect::<Vec<_>>(), Keep::OnDisk)?;
             for ((chunk, mut coupons), read) in chunks.iter().zip(known).zip(read) {
                 if let Some(read) = read {
                     let fresh =
@@ -96,7 +96,7 @@ impl Cache {
         let newer =
             &chunks[chunks.partition_point(|chunk| chunk.first_code + chunk.len <= after + 1)..];
         // A mixed chunk is kept, as the next part will want it too.
-        for (chunk_part, keep) in [(Some(part.part), false), (None, true)] {
+        for (chunk_part, keep) in [(Some(part.part), Keep::OnDisk), (None, Keep::InBoth)] {
             let chunks: Vec<_> =
                 newer.iter().filter(|chunk| chunk.part == chunk_part).map(Some).collect();
             for (chunk, read) in
@@ -104,7 +104,8 @@ impl Cache {
             {
                 let part_of =
                     |value: Option<Value>| value.map_or(0, |value| value.part(PARTS) as u8);
-                let parts = keep
+                let parts = chunk_part
+                    .is_none()
                     .then(|| read.parts.get_or_init(|| read.values.iter().map(part_of).collect()));
                 let places = (after + 1).saturating_sub(chunk.first_code)..chunk.len;
                 let in_part = |&place: &u32| {
@@ -122,10 +123,20 @@ impl Cache {
         Ok(())
     }
 
+    /// Reads small chunks at once. One by one, they would take a request each.
+    pub fn prefetch_chunks<'c>(&self, chunks: impl Iterator<Item = &'c Chunk>) -> Result<()> {
+        self.chunks(&chunks.map(Some).collect::<Vec<_>>(), Keep::InMemory).map(drop)
+    }
+
+    /// Keeps the values that have just been written at `extent`. They get no codes by this.
+    pub fn keep_chunk(&self, extent: Extent, values: Physical) {
+        self.put(Key::Stored(extent), Arc::new(ChunkValues { values, parts: OnceLock::new() }));
+    }
+
     fn chunks(
         &self,
         chunks: &[Option<&Chunk>],
-        keep: bool,
+        keep: Keep,
     ) -> Result<Vec<Option<Arc<ChunkValues>>>> {
         let extents = chunks.iter().map(|chunk| chunk.map(|chunk| chunk.extent)).collect();
         self.read(extents, keep, |index, bytes| {

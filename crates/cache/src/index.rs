@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use headcount_catalog::{Dictionary, TableId};
-use headcount_segment::{ColumnId, ValueSet, Values};
+use headcount_catalog::{Dictionary, Table, TableId};
+use headcount_segment::{ColumnId, Physical, ValueSet, Values};
 use parking_lot::Mutex;
 
 use crate::{Cache, Cached, Key, Result};
@@ -42,7 +42,21 @@ impl Cached for Mutex<Index> {
     }
 }
 
+/// About what the indexes of a column's whole dictionary take, if its values are short.
+fn index_bytes(table: &Table, column: ColumnId) -> u64 {
+    let integers = table.column(column).is_some_and(|it| Physical::is_integer(&it.data_type));
+    let own = table.dictionaries.iter().filter(|(id, _)| id.column == column);
+    let codes: u64 = own.flat_map(|(_, it)| &it.chunks).map(|chunk| u64::from(chunk.len)).sum();
+    codes * if integers { 24 } else { 48 }
+}
+
 impl Cache {
+    /// Whether a column's indexes would stay in the cache from one write to the next.
+    pub fn has_room_for_indexes(&self, table: &Table, column: ColumnId) -> bool {
+        let all: u64 = table.columns.iter().map(|it| index_bytes(table, it.id)).sum();
+        all <= self.entries.capacity() || index_bytes(table, column) <= self.entries.capacity() / 8
+    }
+
     /// Lends `look_up` an index of at least the values that `part` has.
     pub fn with_index<T>(
         &self,

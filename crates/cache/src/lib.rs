@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use headcount_catalog::{CatalogError, Extent, Segment, Snapshot, Store, TableId, Version};
 use headcount_metrics::METRICS;
-use headcount_scan::Dimension;
+use headcount_scan::{Dimension, IdMap};
 use headcount_segment::{Column, ColumnId, FormatError, KeySet};
 use quick_cache::{OptionsBuilder, Weighter, sync};
 use tokio::runtime::Handle;
@@ -72,10 +72,24 @@ impl Cached for Dimension {
     }
 }
 
+impl Cached for IdMap {
+    fn bytes(&self) -> usize {
+        self.memory_bytes()
+    }
+}
+
 impl Cached for KeySet {
     fn bytes(&self) -> usize {
         self.memory_bytes()
     }
+}
+
+/// Where bytes that had to be read are kept.
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    OnDisk,
+    InMemory,
+    InBoth,
 }
 
 pub struct Cache {
@@ -112,16 +126,35 @@ impl Cache {
         let extents = segments.iter().map(|segment| {
             Some(Extent { object: segment.id.object, span: segment.layout.column(column)?.span })
         });
-        self.read(extents.collect(), true, |index, bytes| {
+        self.read(extents.collect(), Keep::InBoth, |index, bytes| {
             Ok(Column::read(bytes, segments[index].layout.rows as usize)?)
         })
+    }
+
+    /// Reads all the columns of small segments at once. One by one, they would take a request each.
+    pub fn prefetch(&self, segments: &[&Segment]) -> Result<()> {
+        let extent = |segment: &Segment, span| Extent { object: segment.id.object, span };
+        let is_absent = |segment: &&&Segment| {
+            let last = segment.layout.columns.last();
+            last.is_some_and(|it| {
+                !self.entries.contains_key(&Key::Stored(extent(segment, it.span)))
+            })
+        };
+        let (extents, rows): (Vec<_>, Vec<_>) = (segments.iter().filter(is_absent))
+            .flat_map(|segment| {
+                let columns = segment.layout.columns.iter();
+                columns.map(|it| (Some(extent(segment, it.span)), segment.layout.rows as usize))
+            })
+            .unzip();
+        self.read(extents, Keep::InMemory, |index, bytes| Ok(Column::read(bytes, rows[index])?))?;
+        Ok(())
     }
 
     pub fn key_sets(&self, segments: &[&Segment]) -> Result<Vec<Option<Arc<KeySet>>>> {
         let extents = segments.iter().map(|segment| {
             Some(Extent { object: segment.id.object, span: segment.layout.key_set? })
         });
-        self.read(extents.collect(), true, |_, bytes| Ok(KeySet::read(bytes)?))
+        self.read(extents.collect(), Keep::InBoth, |_, bytes| Ok(KeySet::read(bytes)?))
     }
 
     /// What `make` gives, which must depend on nothing but `recipe`.
@@ -144,6 +177,18 @@ impl Cache {
         self.entries.retain(|key, _| !matches!(key, Key::Index(indexed, ..) if *indexed == table));
     }
 
+    /// Drops the objects that compaction has replaced by `snapshot`.
+    pub fn forget_replaced(&self, snapshot: &Snapshot) {
+        let objects = snapshot.objects();
+        self.entries.retain(|key, _| match key {
+            Key::Stored(Extent { object, .. }) | Key::Coupons(Extent { object, .. }) => {
+                object.job_version >= snapshot.version || objects.contains(object)
+            }
+            Key::Derived(_) | Key::Index(..) => true,
+        });
+        METRICS.cache_bytes.set(self.entries.weight() as i64);
+    }
+
     /// Drops all that is not part of `snapshot`, as when values have been erased.
     pub fn forget_all_but(&self, snapshot: &Snapshot) {
         let objects = snapshot.objects();
@@ -157,11 +202,11 @@ impl Cache {
         });
     }
 
-    /// Reads what is not at hand in one go, and with `keep` remembers it.
+    /// Reads what is not at hand in one go.
     fn read<T: Cached>(
         &self,
         extents: Vec<Option<Extent>>,
-        keep: bool,
+        keep: Keep,
         parse: impl Fn(usize, &[u8]) -> Result<T>,
     ) -> Result<Vec<Option<Arc<T>>>> {
         let cached = |extent: &Option<Extent>| self.get(&Key::Stored((*extent)?));
@@ -174,11 +219,13 @@ impl Cache {
             return Ok(found);
         }
         METRICS.cache_misses.inc_by(missing.len() as u64);
-        let fetched =
-            tokio::task::block_in_place(|| self.runtime.block_on(self.store.read(&missing)))?;
+        let fetched = tokio::task::block_in_place(|| match keep {
+            Keep::InMemory => self.runtime.block_on(self.store.read_short_lived(&missing)),
+            _ => self.runtime.block_on(self.store.read(&missing)),
+        })?;
         for ((index, extent), bytes) in indexes.into_iter().zip(missing).zip(fetched) {
             let value = Arc::new(parse(index, &bytes)?);
-            if keep {
+            if keep != Keep::OnDisk {
                 self.put(Key::Stored(extent), value.clone());
             }
             found[index] = Some(value);

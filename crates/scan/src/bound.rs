@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::{array::ArrayRef, datatypes::DataType};
 
-use crate::{Formula, Result};
+use crate::{Formula, Result, ScanError};
 
 /// Reads formulas, so that the kernel needs to know no SQL.
 pub trait Binder {
@@ -22,6 +22,29 @@ pub enum Expr {
         step: i64,
     },
     Call(Arc<dyn Function>, Vec<Expr>),
+}
+
+impl Expr {
+    /// The same, with each of its columns replaced by that one of `columns`.
+    pub(crate) fn over(self, columns: &[Self]) -> Result<Self> {
+        let (column, step) = match self {
+            Self::Column(column) => (column, None),
+            Self::Floored { column, step } => (column, Some(step)),
+            Self::Call(function, args) => {
+                let args = args.into_iter().map(|arg| arg.over(columns));
+                return Ok(Self::Call(function, args.collect::<Result<_>>()?));
+            }
+        };
+        match (columns.get(column), step) {
+            (Some(&Self::Column(column)), Some(step)) => Ok(Self::Floored { column, step }),
+            (other, _) => other.cloned().ok_or(ScanError::InvalidPlan("a column is out of range")),
+        }
+    }
+
+    pub(crate) fn is_repeatable(&self) -> bool {
+        let Self::Call(function, args) = self else { return true };
+        function.is_repeatable() && args.iter().all(Self::is_repeatable)
+    }
 }
 
 pub trait Function {

@@ -36,7 +36,10 @@ impl Buffer {
     }
 
     pub fn gather(table: &[u32], places: &[u32]) -> Self {
-        Self::of(places.iter().map(|&place| table[place as usize]))
+        let mut buffer = Self::stale(places.len());
+        buffer.copy_from_slice(places);
+        crate::simd::look_up(table, &mut buffer);
+        buffer
     }
 
     pub fn keep(mut self, part: Range<usize>) -> Self {

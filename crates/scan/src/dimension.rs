@@ -1,6 +1,9 @@
 //! The whole right side of a join on something other than the key, ready to be looked up.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use arrow::{array::RecordBatch, datatypes::DataType};
 use headcount_segment::{Physical, ValueSet};
@@ -12,7 +15,11 @@ use crate::{
     with_scanner,
 };
 
+static DIMENSIONS_READ: AtomicU64 = AtomicU64::new(0);
+
 pub struct Dimension {
+    /// Tells it from every other that this process has read.
+    pub(crate) serial: u64,
     /// Each column's type and distinct values. The first column is the one that is looked up.
     pub(crate) columns: Vec<(DataType, Arc<ValueSet>)>,
     /// The rows as IDs of those values, by the ID of the first column.
@@ -60,6 +67,7 @@ impl Dimension {
                 values[0].len() + 1,
             );
             Ok(Self {
+                serial: DIMENSIONS_READ.fetch_add(1, Relaxed),
                 columns: types.into_iter().zip(values.into_iter().map(Arc::new)).collect(),
                 rows,
             })

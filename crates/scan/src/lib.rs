@@ -12,6 +12,7 @@ mod dimension;
 mod error;
 mod expr;
 mod frame;
+mod id_map;
 mod locate;
 mod plan;
 mod relation;
@@ -25,6 +26,7 @@ pub use bound::{Binder, Expr, Function, Shortcut};
 pub use context::Progress;
 pub use dimension::Dimension;
 pub use error::{Result, ScanError};
+pub use id_map::IdMap;
 pub use locate::{Matches, locate};
 pub use plan::{
     Aggregation, Formula, Join, JoinKind, Lookup, Measure, MeasureKind, Plan, Projection, Select,

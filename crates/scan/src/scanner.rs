@@ -15,6 +15,8 @@ use crate::{
     relation::Relation,
 };
 
+/// So few rows of a shard fit in the cache whatever their keys, and are one window.
+const FEW_ROWS: u64 = 1 << 12;
 const WIDEST_WINDOW: u32 = 1 << 18;
 /// Fixed, so that rows made per key come in the same order on any worker.
 const PER_KEY_WINDOW: u32 = 1 << 15;
@@ -84,11 +86,14 @@ impl Scanner<'_> {
         }
         let end_of_keys = (table.last_code(table.key(), shard) + 1).next_multiple_of(64);
         let mut start = table.next_key(shard, 1);
+        let rows: u64 = table.segments(shard).iter().map(|it| u64::from(it.rows)).sum();
         while start < end_of_keys {
             let best = match &self.output {
                 _ if per_key => PER_KEY_WINDOW,
-                Output::Partials(aggregator) => aggregator.best_window().min(WIDEST_WINDOW),
-                Output::Rows(_) => u32::MAX,
+                Output::Partials(aggregator) if rows > FEW_ROWS => {
+                    aggregator.best_window().min(WIDEST_WINDOW)
+                }
+                _ => u32::MAX,
             };
             let size = 1_u32 << best.ilog2();
             let end = (start - start % size).saturating_add(size).min(end_of_keys);

@@ -1,6 +1,5 @@
 //! The inner loops that gain from vector instructions, which are picked at run time.
 
-use arrow::buffer::BooleanBuffer;
 use headcount_segment::in_eights;
 use multiversion::multiversion;
 
@@ -59,6 +58,9 @@ fn vector_masks(_: &[[u32; 64]], _: u32, _: u32, _: &mut [u64]) -> usize {
 #[multiversion(targets("x86_64+avx2+bmi1+popcnt"))]
 pub(crate) fn places_of_ones(words: &[u64], first: u32, places: &mut Vec<u32>) {
     let count: usize = words.iter().map(|word| word.count_ones() as usize).sum();
+    if words.len() > BATCH / 64 && count * 2 < words.len() {
+        return places_of_rare_ones(words, first, places);
+    }
     let mut kept = places.len();
     places.resize(kept + count + 8, 0);
     let room = &mut places[..];
@@ -85,6 +87,20 @@ pub(crate) fn places_of_ones(words: &[u64], first: u32, places: &mut Vec<u32>) {
         }
     }
     places.truncate(kept);
+}
+
+/// Finds the half words that are not empty first, many at a time.
+#[inline(always)]
+fn places_of_rare_ones(words: &[u64], first: u32, places: &mut Vec<u32>) {
+    let (halves, mut used) = (bytemuck::cast_slice::<u64, u32>(words), Vec::new());
+    places_between(halves, (1, u32::MAX), 0, &mut used);
+    for index in used {
+        let mut half = halves[index as usize];
+        while half != 0 {
+            places.push(first.wrapping_add(index * 32 + half.trailing_zeros()));
+            half &= half - 1;
+        }
+    }
 }
 
 /// Replaces each number but 0 by `number * factor + addend`, wrapping.
@@ -156,9 +172,10 @@ pub(crate) fn set_bits(words: &mut [u64], bits: &[u32]) {
 
 /// Replaces each number by the entry of `table` that it names.
 pub(crate) fn look_up<T: Copy + Into<u32>>(table: &[T], numbers: &mut [u32]) {
-    for number in numbers {
-        *number = table[*number as usize].into();
-    }
+    let entry = |number: u32| table[number as usize].into();
+    let (eights, rest) = numbers.as_chunks_mut::<8>();
+    eights.iter_mut().for_each(|eight| *eight = eight.map(entry));
+    rest.iter_mut().for_each(|number| *number = entry(*number));
 }
 
 pub(crate) fn gather<T: Copy>(table: &[T], places: &[u32]) -> Vec<T> {
@@ -167,15 +184,30 @@ pub(crate) fn gather<T: Copy>(table: &[T], places: &[u32]) -> Vec<T> {
 
 /// The places of the flags that equal `wanted`.
 pub(crate) fn places_of(flags: &[bool], wanted: bool) -> Vec<u32> {
-    let flags = BooleanBuffer::collect_bool(flags.len(), |place| flags[place] == wanted);
+    /// Multiplies the low bit of each of eight bytes into the top byte.
+    const GATHER_BITS: u64 = 0x0102_0408_1020_4080;
+    let mut words = vec![0_u64; flags.len().div_ceil(64)];
+    let bytes = bytemuck::cast_slice_mut::<u64, u8>(&mut words);
+    let (eights, rest) = bytemuck::cast_slice::<bool, u8>(flags).as_chunks::<8>();
+    for (byte, eight) in bytes.iter_mut().zip(eights) {
+        let set = (u64::from_le_bytes(*eight).wrapping_mul(GATHER_BITS) >> 56) as u8;
+        *byte = if wanted { set } else { !set };
+    }
+    for (bit, &flag) in rest.iter().enumerate() {
+        bytes[eights.len()] |= u8::from(flag == u8::from(wanted)) << bit;
+    }
     let mut places = Vec::new();
-    places_of_ones(&flags.bit_chunks().iter_padded().collect::<Vec<_>>(), 0, &mut places);
+    places_of_ones(&words, 0, &mut places);
     places
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+    use proptest::{
+        collection::{btree_set, vec},
+        prelude::*,
+        test_runner::RngSeed,
+    };
 
     use super::*;
 
@@ -197,6 +229,20 @@ mod tests {
             let mut places = vec![1];
             places_between(&numbers, (low, high), 7, &mut places);
             prop_assert_eq!(places, expected);
+        }
+
+        #[test]
+        fn flags_are_found_either_way(flags in vec(any::<bool>(), 0..200), wanted in any::<bool>()) {
+            let expected = (0..).zip(&flags).filter(|(_, flag)| **flag == wanted);
+            prop_assert!(places_of(&flags, wanted).into_iter().eq(expected.map(|(place, _)| place)));
+        }
+
+        #[test]
+        fn ones_are_found_however_rare(bits in btree_set(0..6400_u32, 0..200)) {
+            let (mut words, mut places) = ([0_u64; 100], Vec::new());
+            bits.iter().for_each(|&bit| words[bit as usize / 64] |= 1 << (bit % 64));
+            places_of_ones(&words, 7, &mut places);
+            prop_assert!(places.into_iter().eq(bits.iter().map(|bit| bit + 7)));
         }
 
         #[test]

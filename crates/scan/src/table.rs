@@ -6,7 +6,7 @@ use arrow::datatypes::DataType;
 use headcount_segment::{Column, ColumnId, KeySet, Physical, SegmentLayout, Storage};
 use headcount_sketch::DictionaryName;
 
-use crate::{Dimension, Lookup, Projection, Result, ScanError};
+use crate::{Dimension, IdMap, Lookup, Projection, Result, ScanError};
 
 #[derive(Clone, Debug)]
 pub struct TableColumn {
@@ -34,6 +34,9 @@ pub trait TableReader {
     fn dictionary_name(&self, column: ColumnId) -> DictionaryName;
     /// The highest code that the column can have in the shard.
     fn last_code(&self, column: ColumnId, shard: u32) -> u32;
+    /// A number that changes whenever any of the column's codes in the shard stops having a value.
+    fn retirements(&self, column: ColumnId, shard: u32) -> u64;
+
     /// No row of the shard has a key code from `code` up to the one that this gives.
     fn next_key(&self, _shard: u32, code: u32) -> u32 {
         code
@@ -57,5 +60,10 @@ pub trait Host {
     /// The right side of a join, which [`Dimension::read`] makes.
     fn dimension(&self, _rows: &Projection, _lookup: &Lookup) -> Result<Arc<Dimension>> {
         Err(ScanError::InvalidPlan("this scan can't read another table"))
+    }
+
+    /// What `make` gives, which depends on nothing but `recipe`, and so may be kept.
+    fn id_map(&self, _recipe: &[u64], make: &dyn Fn() -> Result<IdMap>) -> Result<Arc<IdMap>> {
+        make().map(Arc::new)
     }
 }

@@ -5,7 +5,7 @@ use headcount_segment::{ColumnId, Physical, Value, ValueSet};
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
-use crate::SketchError;
+use crate::{CodeList, SketchError};
 
 const TAG: u8 = b'S';
 
@@ -198,7 +198,8 @@ impl ExactSet {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, SketchError> {
-        Self::parse(bytes).ok_or(SketchError::NotASet)
+        let listed = || CodeList::parse(bytes).map(|list| list.to_set());
+        Self::parse(bytes).or_else(listed).ok_or(SketchError::NotASet)
     }
 
     fn parse(bytes: &[u8]) -> Option<Self> {

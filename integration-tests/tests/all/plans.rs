@@ -84,17 +84,24 @@ fn counts_move_sketches_and_skip_what_they_can() {
     assert!(bytes_sent(&cluster, "SELECT count(DISTINCT visitor) FROM v") < 2_000);
     // Shuffling 4-byte IDs would move 400,000 bytes.
     assert!(bytes_sent(&cluster, "SELECT count(DISTINCT user_id) FROM v") < 20_000);
-    // A dense sketch takes 16 KB, and each of these 50,000 groups has two IDs.
-    assert!(
-        bytes_sent(&cluster, "SELECT approx_count_distinct(visitor) FROM v GROUP BY cents / 2")
-            < 50_000 * 100
-    );
 
     let plan = cluster
         .sql("EXPLAIN ANALYZE SELECT count(DISTINCT visitor) FROM v WHERE ts < '2026-03-02'");
     assert_eq!(plan.matches("in 2 segments, 8 segments skipped").count(), 2, "{plan}");
     assert!(plan.contains("shuffling 4-byte IDs would have sent 84.4 KB"), "{plan}");
     assert!(cluster.sql("EXPLAIN SELECT * FROM v WHERE visitor = 'v7'").contains("1 of 4 shards"));
+}
+
+#[test]
+fn a_million_small_groups_get_no_dense_sketch() {
+    let cluster = Cluster::start(2);
+    cluster.sql(
+        "CREATE TABLE t WITH (key = 'id', shards = 4) AS SELECT id FROM range(2000000) AS r(id)",
+    );
+    let counts = "SELECT approx_count_distinct(id) AS n FROM t GROUP BY id / 2";
+    // A dense sketch takes 16 KB.
+    assert!(bytes_sent(&cluster, counts) < 1_000_000 * 100);
+    assert_eq!(cluster.sql(&format!("SELECT count(*) FROM ({counts}) WHERE n = 2")), "1000000");
 }
 
 #[test]

@@ -40,12 +40,12 @@ struct Part {
     numbers: Vec<u32>,
     /// The shard of each candidate's first row.
     shards: Vec<u16>,
-    /// The values that the dictionary lacked at `last_code`.
+    /// The values that the dictionary's index lacked.
     missing: ValueSet,
     last_code: u32,
     /// Each candidate that is missing, and its place in `missing`.
     waiting: Vec<(u32, u32)>,
-    /// The code of each missing value that somebody else has added since, or else 0.
+    /// The code that each missing value has in the dictionary up to `last_code`, or else 0.
     found: Vec<u32>,
     /// The code that is proposed for the first value that is still missing.
     first_proposed: u32,
@@ -140,6 +140,7 @@ impl Candidates {
     pub fn look_up(&mut self, table: &Table, cache: &Cache, job: &Job) -> Result<()> {
         self.remembered = None;
         let (column, integers) = (self.column, self.integers);
+        let is_indexed = cache.has_room_for_indexes(table, column);
         let wanted = self.parts.iter_mut().zip(0..).filter(|(part, _)| !part.numbers.is_empty());
         let found = job.map(wanted, |(part, index)| {
             let dictionary = table.dictionary(table.dictionary_id(column, index));
@@ -147,7 +148,14 @@ impl Candidates {
                 (std::mem::take(&mut part.values), std::mem::take(&mut part.numbers));
             let named =
                 DictionaryPart { table: table.id, column, part: index, dictionary: &dictionary };
-            let codes = cache.with_index(named, integers, |index| index.codes(&values))?;
+            // An index that the cache can't keep costs more to build than the dictionary does to read.
+            let (codes, last_code) = match is_indexed {
+                true => (
+                    cache.with_index(named, integers, |it| it.codes(&values))?,
+                    dictionary.last_code,
+                ),
+                false => (vec![0; values.len()], 0),
+            };
             // An ID that goes with the key then gets codes in the key's order, and counting it
             // touches few cache lines.
             let missing: Vec<u32> =
@@ -165,7 +173,8 @@ impl Candidates {
                 .zip(places)
                 .map(|(&at, place)| (numbers[at as usize], place - 1))
                 .collect();
-            (part.last_code, part.found) = (dictionary.last_code, vec![0; part.missing.len()]);
+            (part.last_code, part.found) = (last_code, vec![0; part.missing.len()]);
+            part.catch_up(named, cache)?;
             Ok::<_, WorkerError>((numbers, codes))
         })?;
         self.codes = vec![0; self.part_of.len()];
@@ -177,7 +186,7 @@ impl Candidates {
     }
 
     pub fn lacks_codes(&self) -> bool {
-        self.parts.iter().any(|part| !part.missing.is_empty())
+        self.parts.iter().any(Part::lacks_codes)
     }
 
     /// Skips the values that `table` has gained since the last look, and numbers the rest.
@@ -185,20 +194,12 @@ impl Candidates {
         let (column, integers, is_key) = (self.column, self.integers, self.column == table.key);
         let mut next_shared = None;
         let mut proposals = Vec::new();
-        for (part, index) in
-            self.parts.iter_mut().zip(0..).filter(|(part, _)| !part.missing.is_empty())
-        {
+        for (part, index) in self.parts.iter_mut().zip(0..).filter(|(part, _)| part.lacks_codes()) {
             let id = table.dictionary_id(column, index);
             let dictionary = table.dictionary(id);
             let named =
                 DictionaryPart { table: table.id, column, part: index, dictionary: &dictionary };
-            cache.for_each_chunk(named, part.last_code, |values, codes| {
-                let places = part.missing.find_all(values.iter()).into_iter().zip(codes);
-                places
-                    .filter(|(place, _)| *place > 0)
-                    .for_each(|(place, &code)| part.found[place as usize - 1] = code);
-            })?;
-            part.last_code = dictionary.last_code;
+            part.catch_up(named, cache)?;
             part.first_proposed =
                 next_shared.filter(|_| !is_key).unwrap_or(dictionary.last_code + 1);
             let values = Physical::collect(integers, part.still_missing().map(Some));
@@ -244,6 +245,21 @@ impl Candidates {
 }
 
 impl Part {
+    fn lacks_codes(&self) -> bool {
+        self.found.contains(&0)
+    }
+
+    /// Looks for the missing values among those that it has not seen of the dictionary.
+    fn catch_up(&mut self, named: DictionaryPart, cache: &Cache) -> Result<()> {
+        cache.for_each_chunk(named, self.last_code, |values, codes| {
+            let places = self.missing.find_all(values.iter()).into_iter().zip(codes);
+            let found = places.filter(|(place, _)| *place > 0);
+            found.for_each(|(place, &code)| self.found[place as usize - 1] = code);
+        })?;
+        self.last_code = named.dictionary.last_code;
+        Ok(())
+    }
+
     fn still_missing(&self) -> impl Iterator<Item = Value<'_>> {
         let values = self.missing.values().iter().zip(&self.found);
         values.filter(|&(_, &code)| code == 0).map(|(value, _)| value)

@@ -2,7 +2,7 @@
 
 mod calculated;
 mod candidates;
-mod finished;
+mod indexes;
 mod intake;
 mod part;
 mod storage;
@@ -28,7 +28,7 @@ use tokio::{runtime::Handle, sync::mpsc};
 use tonic::Streaming;
 
 use self::{calculated::Calculator, candidates::Proposal, intake::Allowance, part::Part};
-pub(crate) use self::{finished::LargeLoads, intake::Intake};
+pub(crate) use self::{indexes::Indexes, intake::Intake};
 use crate::{
     cores::Job,
     error::{Result, WorkerError},
@@ -79,7 +79,7 @@ impl Peer {
 }
 
 struct Encoding<'a> {
-    shared: &'a Shared,
+    shared: &'a Arc<Shared>,
     job: &'a Job,
     peer: Peer,
     start: EncodeStart,
@@ -92,7 +92,7 @@ struct Encoding<'a> {
 }
 
 impl<'a> Encoding<'a> {
-    fn start(shared: &'a Shared, job: &'a Job, mut peer: Peer) -> Result<Self> {
+    fn start(shared: &'a Arc<Shared>, job: &'a Job, mut peer: Peer) -> Result<Self> {
         let Asked::Start(start) = peer.next()? else {
             return Err(WorkerError::Protocol("no start"));
         };
@@ -148,9 +148,16 @@ impl<'a> Encoding<'a> {
             object.add_segments(segments);
         }
         let written = self.write(object)?;
+        if self.start.streams {
+            // The next write will look its values up in them.
+            for (proposal, span) in &chunks {
+                self.shared.cache.keep_chunk(written.extent(*span), proposal.values.clone());
+            }
+            self.shared.indexes.warm(self.shared, &self.table, Version(self.start.version));
+        }
         self.edits.extend(add_values(chunks, &written));
         let segments = written.into_segments();
-        self.shared.large_loads.encoded(&segments);
+        self.shared.indexes.encoded(&segments);
         self.edits.push(DataEdit::AddSegments(segments));
         Ok(self.edits)
     }

@@ -110,7 +110,7 @@ impl Part {
         let has_rows =
             |&shard: &usize| self.batches.iter().any(|starts| starts[shard] < starts[shard + 1]);
         job.map((0..self.shards).filter(has_rows), |shard| {
-            self.shard_rows(shard)?.encode(table, &cuts)
+            self.shard_rows(shard)?.encode(table, &cuts, &|| ())
         })
     }
 

@@ -88,7 +88,7 @@ pub(crate) fn scan(
 async fn prepare(shared: Arc<Shared>, request: ScanRequest) -> Result<Work> {
     let fragment = Fragment::from_bytes(&request.fragment)?;
     let mut table = shared.table(fragment.table, request.version).await?;
-    shared.large_loads.tidy(&table, &shared.cache);
+    shared.indexes.tidy(&table, &shared.cache);
     if let Some(segments) = &request.segments {
         table = Arc::new(table.with_segments(postcard::from_bytes::<Vec<_>>(segments)?));
     }
@@ -101,6 +101,7 @@ async fn prepare(shared: Arc<Shared>, request: ScanRequest) -> Result<Work> {
         job: shared.cores.job(),
         session: shared.sessions.get(&fragment.timezone),
         threads: shared.cores.count().min(shards.len()).min(rows / ROWS_PER_THREAD).max(1),
+        is_part: request.segments.is_some(),
         shards: request.shards,
         next_shard: 0.into(),
         shared,

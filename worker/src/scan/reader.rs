@@ -86,6 +86,10 @@ impl TableReader for Reader<'_> {
         dictionary.map_or(0, |dictionary| dictionary.last_code)
     }
 
+    fn retirements(&self, column: ColumnId, shard: u32) -> u64 {
+        self.table.dictionary(self.table.dictionary_id(column, shard)).retired.0
+    }
+
     fn next_key(&self, shard: u32, code: u32) -> u32 {
         let keys = self.table.dictionary(self.table.dictionary_id(self.table.key, shard));
         let next = keys.chunks.get(keys.chunks.partition_point(|it| it.codes().end <= code));

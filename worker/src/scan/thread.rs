@@ -12,7 +12,8 @@ use arrow::{array::RecordBatch, compute::concat_batches};
 use headcount_catalog::{Snapshot, Table, TableId};
 use headcount_plan::{Fragment, Session, SqlBinder};
 use headcount_scan::{
-    Dimension, Host, Lookup, Plan, Progress, Projection, Result, ScanError, Scanner, with_scanner,
+    Dimension, Host, IdMap, Lookup, Plan, Progress, Projection, Result, ScanError, Scanner,
+    with_scanner,
 };
 use tokio::sync::mpsc::{Sender, error::TrySendError};
 
@@ -21,6 +22,7 @@ use crate::{
     cores::{Core, Job},
     error::{WorkerError, through_kernel},
     memory::Hold,
+    segments::is_small,
     service::Shared,
 };
 
@@ -35,6 +37,8 @@ pub(super) struct Work {
     pub table: Arc<Table>,
     pub session: Arc<Session>,
     pub fragment: Fragment,
+    /// Whether `table` has only some of its segments, as a rule the newest.
+    pub is_part: bool,
     pub shards: Vec<u32>,
     pub next_shard: AtomicUsize,
     pub threads: usize,
@@ -91,12 +95,21 @@ impl Host for Thread<'_> {
             })
         })
     }
+
+    fn id_map(&self, recipe: &[u64], make: &dyn Fn() -> Result<IdMap>) -> Result<Arc<IdMap>> {
+        self.work.shared.cache.derived(postcard::to_stdvec(recipe).map_err(through_kernel)?, make)
+    }
 }
 
 /// Blocks until the shards are done.
 pub(super) fn run(work: &Work, out: &Sender<Made>) -> Result<Progress> {
     let thread =
         Thread { work, core: work.job.core(), memory: work.shared.memory.hold(work.threads), out };
+    if work.is_part {
+        let shards = work.shards.iter().flat_map(|&shard| work.table.shards[shard as usize].iter());
+        let small: Vec<_> = shards.map(AsRef::as_ref).filter(|it| is_small(it)).collect();
+        work.shared.cache.prefetch(&small).map_err(through_kernel)?;
+    }
     thread.reading(&work.table, |reader, binder| {
         with_scanner(&work.fragment.plan, reader, binder, &thread, |scanner| thread.scan(scanner))
     })

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::DataType;
 use datafusion::{
+    common::ScalarValue,
     error::Result,
     logical_expr::{
         Aggregate, Case, Expr, cast, expr::AggregateFunction, lit, utils::split_conjunction, when,
@@ -35,6 +36,12 @@ enum Outcome {
         sum: usize,
         count: usize,
     },
+    /// A sum to which the rows that it leaves out add 0, so that it is not NULL if there are any.
+    SumOrZero {
+        sum: usize,
+        summed: usize,
+        rows: usize,
+    },
 }
 
 /// The measures that an `Aggregate` needs.
@@ -63,7 +70,9 @@ impl Measures {
             let mut filter =
                 call.params.filter.iter().map(|filter| bind(filter)).collect::<Option<Vec<_>>>()?;
             // All of these aggregates skip NULL, so `CASE WHEN c THEN x END` is x, filtered by c.
-            while let Some((condition, value)) = args.first().and_then(guarded) {
+            while let Some((condition, value)) =
+                args.first().and_then(|it| guarded(it, ScalarValue::is_null))
+            {
                 filter.push(condition);
                 args[0] = value;
             }
@@ -84,11 +93,13 @@ impl Measures {
     ) -> Option<Outcome> {
         use MeasureKind::*;
         let arg_type = input.types(&args).ok()?.into_iter().next()?;
-        let mut add = |kind, args: &[Expr], not_null: &[Expr], counted| {
+        let not_null = |args: &[Expr]| {
             let maybe_null =
-                not_null.iter().filter(|arg| arg.as_literal().is_none_or(|value| value.is_null()));
-            let filter =
-                filter.iter().cloned().chain(maybe_null.cloned().map(Expr::is_not_null)).collect();
+                args.iter().filter(|arg| arg.as_literal().is_none_or(ScalarValue::is_null));
+            maybe_null.cloned().map(Expr::is_not_null).collect::<Vec<_>>()
+        };
+        let mut add = |kind, args: &[Expr], tests: &[Expr], counted| {
+            let filter = [&filter[..], tests].concat();
             let measure = Measure {
                 kind,
                 args: args.into(),
@@ -109,16 +120,27 @@ impl Measures {
             DataType::Int64 | DataType::UInt64 | DataType::Float64 | DataType::Decimal128(..)
         );
         Some(match (call.func.name(), call.params.distinct, &args[..]) {
-            ("count", false, _) => Outcome::Count(add(Rows, &[], &args, false)),
+            ("count", false, _) => Outcome::Count(add(Rows, &[], &not_null(&args), false)),
             ("count", true, [value]) => Outcome::Count(match with_key(value) {
-                Some(tuple) => add(DistinctCount, &tuple, &tuple[1..], false),
+                Some(tuple) => add(DistinctCount, &tuple, &not_null(&tuple[1..]), false),
                 None if whole => add(DistinctCount, &args, &[], false),
                 None => add(Set, &args, &[], true),
             }),
-            ("sum", false, [_]) if summable => Outcome::Value(add(Sum, &args, &[], false)),
+            ("sum", false, [value]) if summable => match guarded(value, is_zero) {
+                Some((condition, value)) if !condition.is_volatile() => {
+                    let tests: Vec<_> =
+                        split_conjunction(&condition).into_iter().cloned().collect();
+                    Outcome::SumOrZero {
+                        sum: add(Sum, &[value], &tests, false),
+                        summed: add(Rows, &[], &tests, false),
+                        rows: add(Rows, &[], &[], false),
+                    }
+                }
+                _ => Outcome::Value(add(Sum, &args, &[], false)),
+            },
             ("avg", false, [_]) if summable => Outcome::Average {
                 sum: add(Sum, &args, &[], false),
-                count: add(Rows, &[], &args, false),
+                count: add(Rows, &[], &not_null(&args), false),
             },
             ("min" | "bool_and", _, [_]) if !arg_type.is_nested() => {
                 Outcome::Value(add(Min, &args, &[], false))
@@ -177,6 +199,16 @@ impl Measures {
                 measure(value)
             }
             Outcome::Value(sum) => cast(measure(sum), data_type.clone()),
+            Outcome::SumOrZero { sum, summed, rows } => {
+                let sum = cast(measure(sum), data_type.clone());
+                let only_zeros = sum.clone().is_null().and(measure(summed).lt(measure(rows)));
+                let zero = cast(lit(0_i64), data_type.clone());
+                Expr::Case(Case::new(
+                    None,
+                    vec![(only_zeros.into(), zero.into())],
+                    Some(sum.into()),
+                ))
+            }
             Outcome::Average { sum, count } => {
                 let divisor = match self.measures[sum].data_type {
                     DataType::Float64 => DataType::Float64,
@@ -200,6 +232,7 @@ impl Measures {
         self.outcomes.iter().map(|(outcome, _)| {
             let (Outcome::Value(place)
             | Outcome::Count(place)
+            | Outcome::SumOrZero { sum: place, .. }
             | Outcome::Average { sum: place, .. }) = outcome;
             match self.measures[*place].kind {
                 MeasureKind::DistinctCount => {
@@ -217,14 +250,17 @@ impl Measures {
     }
 }
 
-/// The condition and the value of a `CASE` that is otherwise NULL.
-fn guarded(expr: &Expr) -> Option<(Expr, Expr)> {
+/// The condition and the value of a `CASE` that is otherwise a constant, which `accepts` takes.
+fn guarded(expr: &Expr, accepts: fn(&ScalarValue) -> bool) -> Option<(Expr, Expr)> {
     let Expr::Case(Case { expr: operand, when_then_expr, else_expr }) = expr else { return None };
     let [(test, value)] = &when_then_expr[..] else { return None };
-    let otherwise_null =
-        else_expr.as_ref().is_none_or(|other| other.as_literal().is_some_and(|v| v.is_null()));
+    let otherwise = else_expr.as_ref().map_or(Some(&ScalarValue::Null), |it| it.as_literal())?;
     let condition = operand.clone().map_or(*test.clone(), |operand| (*operand).eq(*test.clone()));
-    otherwise_null.then(|| (condition, *value.clone()))
+    accepts(otherwise).then(|| (condition, *value.clone()))
+}
+
+fn is_zero(value: &ScalarValue) -> bool {
+    ScalarValue::new_zero(&value.data_type()).is_ok_and(|zero| zero == *value)
 }
 
 /// If `value` is the key, or a tuple with the key in it: the key, then the other parts.

@@ -39,8 +39,6 @@ pub(super) enum Cells {
 pub(in crate::query) enum Sets {
     Counted,
     Whole,
-    /// As only [`Cells::fold`] reads them.
-    Stored,
 }
 
 fn invalid(error: SketchError) -> DataFusionError {
@@ -173,8 +171,7 @@ impl Cells {
             }
             Self::Sets(cells) => {
                 let bytes = |list: &&[usize]| match list {
-                    [only] if sets == Sets::Stored => Ok(cells[*only].to_bytes()),
-                    [only] => Ok(cells[*only].to_set().to_bytes()),
+                    [only] => Ok(cells[*only].to_bytes()),
                     _ => GrowingSet::union(&of(cells, list).collect_vec()).map(|it| it.to_bytes()),
                 };
                 let sets = lists.map(|list| bytes(list).map(Some).map_err(invalid));

@@ -84,7 +84,7 @@ fn encode(merged: &Merged) -> Result<Vec<Bytes>> {
         let groups = groups.collect_vec();
         let (mut columns, each) = (merged.groups.arrays(&groups)?, groups.chunks(1).collect_vec());
         for cells in &merged.measures {
-            columns.push(cells.combine(&each, Sets::Stored)?);
+            columns.push(cells.combine(&each, Sets::Whole)?);
         }
         let batch = batch_of(columns, groups.len())?;
         Ok(ipc::encode(&batch.schema(), &[batch])?)

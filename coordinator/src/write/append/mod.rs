@@ -208,7 +208,8 @@ async fn commit_group(
         let mut edits = group.producers;
         if let Some(rows) = group.rows {
             let target = Target { table: id, columns: group.columns };
-            let encoding = Encoding { coordinator: coordinator.clone(), target, in_turn: true };
+            let encoding =
+                Encoding { coordinator: coordinator.clone(), target, in_turn: true, streams: true };
             edits.extend(Edit::data(id, &encoding.run(&[rows]).await?));
         }
         match coordinator.commit(|_| Ok((edits.clone(), ()))).await {

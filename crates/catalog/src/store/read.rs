@@ -37,6 +37,11 @@ impl Store {
         Ok(results)
     }
 
+    /// As [`Self::read`], for bytes that will soon be replaced, and are not worth a place on disk.
+    pub async fn read_short_lived(&self, extents: &[Extent]) -> Result<Vec<Bytes>, CatalogError> {
+        Self { cache: None, ..self.clone() }.read(extents).await
+    }
+
     async fn read_run(&self, run: Run) -> Result<Placed, CatalogError> {
         if let Some(folder) = self.folder.clone() {
             return self.blocking(move |store| store.read_file(&folder, &run)).await;

@@ -8,6 +8,7 @@ use arrow::{
 };
 use datafusion::error::Result;
 use headcount_sketch::{ExactSet, Hll, SetOperation, coupons};
+use rayon::prelude::*;
 
 use super::{Algebra, algebra::sketch_error};
 
@@ -114,6 +115,29 @@ impl<'f> Results<'f> {
             }
         }
         Ok(())
+    }
+
+    /// Pushes each group's summary. Counts take no room, so threads make them, `per_thread` or more each.
+    pub fn push_all<G: Copy + Sync>(
+        &mut self,
+        groups: &[G],
+        per_thread: usize,
+        summary: impl Fn(&Fold, G) -> Result<Option<Summary>> + Sync,
+    ) -> Result<()> {
+        if self.fold.counts && !self.is_state {
+            // Sets of different dictionaries are left to this thread, which alone may wait for reads.
+            let fold = Fold { algebra: Algebra::default(), ..self.fold.clone() };
+            let count = |group: &G| match summary(&fold, *group).ok()? {
+                Some(Summary::Set(set)) => Some(set.len() as i64),
+                _ => Some(0),
+            };
+            let counts = groups.par_iter().with_min_len(per_thread.max(1)).map(count);
+            if let Some(counts) = counts.collect::<Option<Vec<_>>>() {
+                self.counts.extend(counts);
+                return Ok(());
+            }
+        }
+        groups.iter().try_for_each(|group| self.push(summary(self.fold, *group)?.as_mut()))
     }
 
     pub fn finish(mut self) -> Result<ArrayRef> {

@@ -19,6 +19,8 @@ use super::{
 
 /// Pieces are first merged early when they take this many bytes.
 const MANY_BYTES: usize = 1 << 27;
+/// Fewer are not worth another thread.
+const BYTES_PER_THREAD: usize = 1 << 18;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Piece {
@@ -63,19 +65,20 @@ impl Grouped {
         let (arrays, mut pieces) =
             (std::mem::take(&mut self.arrays), std::mem::take(&mut self.pieces));
         pieces.sort_unstable();
-        let mut pieces = pieces.into_iter().peekable();
+        let mut by_group = vec![&[][..]; self.groups];
+        pieces.chunk_by(|a, b| a.group == b.group).for_each(|it| by_group[it[0].group] = it);
+        let total = |fold: &Fold, pieces: &[Piece]| {
+            let mut total = None;
+            for bytes in pieces.iter().filter_map(|it| bytes_at(&arrays[it.array], it.row)) {
+                fold.combine(&mut total, Cow::Owned(fold.parse(bytes)?))?;
+            }
+            Ok(total)
+        };
         let (mut emitted, mut rest) =
             (Results::new(&self.fold, is_state), Results::new(&self.fold, true));
-        for group in 0..self.groups {
-            let mut total = None;
-            while let Some(Piece { array, row, .. }) = pieces.next_if(|piece| piece.group == group)
-            {
-                if let Some(bytes) = bytes_at(&arrays[array], row) {
-                    self.fold.combine(&mut total, Cow::Owned(self.fold.parse(bytes)?))?;
-                }
-            }
-            if group < count { &mut emitted } else { &mut rest }.push(total.as_mut())?;
-        }
+        let per_thread = (self.groups * BYTES_PER_THREAD).div_ceil(self.bytes.max(1));
+        emitted.push_all(&by_group[..count], per_thread, total)?;
+        rest.push_all(&by_group[count..], per_thread, total)?;
         let (emitted, rest) = (emitted.finish()?, rest.finish()?);
         (self.groups, self.bytes) = (rest.len(), 0);
         self.keep(rest, (0..self.groups).map(|group| (group, group)));

@@ -2,13 +2,18 @@
 
 use arrow::array::ArrayRef;
 use headcount_sketch::{ExactSet, Members, integer_to_bit};
+use roaring::RoaringTreemap;
 
 use super::{
     Accumulator, Groups,
     pair_set::PairSet,
+    sets::Meaning,
     tally::{Placement, Tally},
 };
 use crate::{MeasureKind, Result, context::Context, expr::IdExpr, rows::Rows};
+
+/// The pairs are held twice while they are turned into sets.
+const COPIES: usize = 2;
 
 pub(super) struct Distinct<'a> {
     context: &'a Context<'a>,
@@ -18,8 +23,14 @@ pub(super) struct Distinct<'a> {
 }
 
 impl<'a> Distinct<'a> {
-    pub fn new(context: &'a Context<'a>, kind: MeasureKind, ids: IdExpr<'a>) -> Self {
-        let pairs = PairSet::new(context.host.budget() * 3 / 4);
+    /// It is one of `sharers` measures that each keep their pairs to the end.
+    pub fn new(
+        context: &'a Context<'a>,
+        kind: MeasureKind,
+        ids: IdExpr<'a>,
+        sharers: usize,
+    ) -> Self {
+        let pairs = PairSet::new(context.host.budget() * 3 / 4 / sharers / COPIES);
         Self { context, ids, pairs, tally: Tally::new(kind) }
     }
 }
@@ -49,25 +60,24 @@ impl Accumulator for Distinct<'_> {
         let place = Placement { shard: (bit >> 32) as u32, base: bit as u32, coupons: &[] };
         self.pairs.drain(&mut self.tally, &place);
         let domain = &self.ids.domain;
-        let results = self.tally.take(groups, bound, |ids| {
-            if first_bit.is_some() {
-                return Ok(ExactSet {
-                    element: domain.data_type.clone(),
-                    members: Members::Integers(ids),
-                });
-            }
-            let Some(column) = domain.dictionary() else {
-                let ids: Vec<u32> = ids.iter().map(|id| id as u32).collect();
-                return Ok(ExactSet::of_physical(&domain.data_type, &domain.physical(&ids)?));
-            };
-            let members = Members::Codes(self.context.table.dictionary_name(column), ids);
-            Ok(ExactSet { element: domain.data_type.clone(), members })
-        });
+        let element = &domain.data_type;
+        let integers =
+            |ids| Ok(ExactSet { element: element.clone(), members: Members::Integers(ids) });
+        let values = |ids: RoaringTreemap| {
+            let ids: Vec<u32> = ids.iter().map(|id| id as u32).collect();
+            Ok(ExactSet::of_physical(element, &domain.physical(&ids)?))
+        };
+        let meaning = match domain.dictionary() {
+            Some(column) => Meaning::Codes(element, self.context.table.dictionary_name(column)),
+            None if first_bit.is_some() => Meaning::Other(&integers),
+            None => Meaning::Other(&values),
+        };
+        let results = self.tally.take(groups, bound, meaning);
         self.ids.forget();
         results
     }
 
     fn memory_bytes(&self) -> usize {
-        self.pairs.memory_bytes() + self.ids.memory_bytes()
+        self.pairs.memory_bytes() * COPIES + self.ids.memory_bytes()
     }
 }

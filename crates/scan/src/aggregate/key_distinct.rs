@@ -6,11 +6,11 @@ use arrow::{
     array::{ArrayRef, AsArray, Int64Array},
     datatypes::{DataType, Int64Type},
 };
-use headcount_sketch::{ExactSet, Members};
 
 use super::{
     Accumulator, Groups, grow,
     pair_set::PairSet,
+    sets::Meaning,
     tally::{Placement, Tally},
 };
 use crate::{
@@ -111,9 +111,7 @@ impl Accumulator for KeyDistinct<'_> {
 
     fn take(&mut self, groups: &[u32], bound: usize) -> Result<ArrayRef> {
         let name = self.context.table.dictionary_name(self.context.table.key());
-        self.tally.take(groups, bound, |codes| {
-            Ok(ExactSet { element: self.data_type.clone(), members: Members::Codes(name, codes) })
-        })
+        self.tally.take(groups, bound, Meaning::Codes(&self.data_type, name))
     }
 
     fn memory_bytes(&self) -> usize {

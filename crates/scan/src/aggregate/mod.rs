@@ -6,6 +6,7 @@ mod distinct;
 mod extreme;
 mod key_distinct;
 mod pair_set;
+mod sets;
 mod sum;
 mod tally;
 
@@ -86,7 +87,8 @@ impl<'a> Aggregator<'a> {
         let key = per_key.then(|| compiler.key_offset());
         let others = plan.groups.iter().map(|group| compiler.ids(&compiler.bind(group)?));
         let groups = compiler.tuples(key.into_iter().chain(others).collect::<Result<_>>()?);
-        let measures = plan.measures.iter().map(|measure| Measuring::new(compiler, measure));
+        let sets = plan.measures.iter().filter(|measure| measure.kind == MeasureKind::Set).count();
+        let measures = plan.measures.iter().map(|it| Measuring::new(compiler, it, sets.max(1)));
         let measures = measures.collect::<Result<Vec<_>>>()?;
         let sees_all = |m: &Measuring| m.filter.is_empty() && m.accumulator.mark_groups(&mut []);
         let witness = measures.iter().position(sees_all);
@@ -208,7 +210,7 @@ impl<'a> Aggregator<'a> {
 }
 
 impl<'a> Measuring<'a> {
-    fn new(compiler: &Compiler<'a>, measure: &Measure) -> Result<Self> {
+    fn new(compiler: &Compiler<'a>, measure: &Measure, sharers: usize) -> Result<Self> {
         use MeasureKind as Kind;
         let (context, kind) = (compiler.context, measure.kind);
         let args = measure.args.iter().map(|arg| compiler.bind(arg)).collect::<Result<Vec<_>>>()?;
@@ -225,7 +227,7 @@ impl<'a> Measuring<'a> {
                 Box::new(KeyTupleCount::new(context, compiler.tuples(others)))
             }
             (Kind::DistinctCount | Kind::Set, [arg]) => {
-                Box::new(Distinct::new(context, kind, compiler.ids(arg)?))
+                Box::new(Distinct::new(context, kind, compiler.ids(arg)?, sharers))
             }
             (Kind::Hll(lg_k), [arg]) => Box::new(Approximate::new(compiler, lg_k, arg)?),
             _ => return Err(ScanError::InvalidPlan("a measure has the wrong arguments")),

@@ -221,7 +221,8 @@ impl PairSet {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        // Settling a list takes as much again.
-        self.words.len() * 8 + self.ids.capacity() * 16 + self.last_ids.len() * 4
+        // Settling a list takes a sorted copy.
+        let list = self.ids.capacity() * 8 + self.sorted.len().max(self.ids.len()) * 8;
+        self.words.capacity() * 8 + list + self.last_ids.len() * 4
     }
 }

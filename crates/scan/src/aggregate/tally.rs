@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, LargeBinaryBuilder};
-use headcount_segment::{counting_sort, in_eights};
-use headcount_sketch::{ExactSet, Hll};
-use roaring::{RoaringBitmap, RoaringTreemap};
+use headcount_segment::in_eights;
+use headcount_sketch::Hll;
 
-use super::{grow, take_all};
+use super::{
+    grow,
+    sets::{Meaning, Sets},
+    take_all,
+};
 use crate::{MeasureKind, Result, simd};
-
-const CONTAINER_WORDS: usize = 1 << 10;
 
 pub(super) enum Tally {
     Counts(Vec<i64>),
-    Sets { sets: Vec<RoaringTreemap>, bytes: usize },
+    Sets(Sets),
     Sketches(Sketches),
 }
 
@@ -29,7 +30,7 @@ pub(super) struct Placement<'c> {
 impl Tally {
     pub fn new(kind: MeasureKind) -> Self {
         match kind {
-            MeasureKind::Set => Self::Sets { sets: Vec::new(), bytes: 0 },
+            MeasureKind::Set => Self::Sets(Sets::default()),
             MeasureKind::Hll(lg_k) => Self::Sketches(Sketches::new(lg_k)),
             _ => Self::Counts(Vec::new()),
         }
@@ -64,23 +65,7 @@ impl Tally {
                 grow(counts, bound, 0);
                 counts[group] += simd::count_ones(words) as i64;
             }
-            Self::Sets { .. } => {
-                let mut bitmap = RoaringBitmap::new();
-                for (index, words) in words.chunks(CONTAINER_WORDS).enumerate() {
-                    if simd::count_ones(words) > 0 {
-                        let base = place.base + (index * CONTAINER_WORDS * 64) as u32;
-                        let used =
-                            words.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
-                        bitmap |= RoaringBitmap::from_lsb0_bytes(
-                            base,
-                            bytemuck::cast_slice(&words[..used]),
-                        );
-                    }
-                }
-                if !bitmap.is_empty() {
-                    self.add_bitmap(group, bitmap, place, bound);
-                }
-            }
+            Self::Sets(sets) => sets.add_words(group, words, place),
             Self::Sketches(sketches) => {
                 simd::places_of_ones(words, place.base, ids);
                 simd::look_up(place.coupons, ids);
@@ -97,23 +82,7 @@ impl Tally {
                 let counts = &mut counts[..];
                 in_eights(groups, |_, group| counts[group as usize] += 1);
             }
-            Self::Sets { .. } => {
-                let mut codes = vec![0; ids.len()];
-                let starts =
-                    counting_sort(groups, 0, bound, |from, to| codes[to] = place.base + ids[from]);
-                for (group, ends) in
-                    starts.windows(2).enumerate().filter(|(_, ends)| ends[0] < ends[1])
-                {
-                    let codes = codes[ends[0] as usize..ends[1] as usize].iter().copied();
-                    self.add_bitmap(
-                        group,
-                        RoaringBitmap::from_sorted_iter(codes)
-                            .expect("distinct pairs come in order of ID"),
-                        place,
-                        bound,
-                    );
-                }
-            }
+            Self::Sets(sets) => sets.add_pairs(groups, ids, place),
             Self::Sketches(sketches) => {
                 let sketches = sketches.for_adding(ids.len(), bound);
                 in_eights(groups, |pair, group| {
@@ -126,48 +95,23 @@ impl Tally {
 
     /// Marks the groups that have had a pair.
     pub fn mark_groups(&self, seen: &mut [bool]) {
-        let seen = seen.iter_mut();
         match self {
-            Self::Counts(counts) => seen.zip(counts).for_each(|(seen, &count)| *seen |= count > 0),
-            Self::Sets { sets, .. } => {
-                seen.zip(sets).for_each(|(seen, set)| *seen |= !set.is_empty())
+            Self::Counts(counts) => {
+                seen.iter_mut().zip(counts).for_each(|(seen, &count)| *seen |= count > 0)
             }
+            Self::Sets(sets) => sets.mark_groups(seen),
             Self::Sketches(all) => {
-                seen.zip(&all.sketches).for_each(|(seen, one)| *seen |= !one.is_empty())
+                seen.iter_mut().zip(&all.sketches).for_each(|(seen, one)| *seen |= !one.is_empty())
             }
         }
     }
 
-    fn add_bitmap(&mut self, group: usize, codes: RoaringBitmap, place: &Placement, bound: usize) {
-        let Self::Sets { sets, bytes } = self else { return };
-        grow(sets, bound, RoaringTreemap::new());
-        // Small containers take several times their serialized size.
-        *bytes += codes.serialized_size() * 2 + 64;
-        sets[group] |= RoaringTreemap::from_bitmaps([(place.shard, codes)]);
-    }
-
-    /// `to_set` gives a group's IDs their meaning.
-    pub fn take(
-        &mut self,
-        groups: &[u32],
-        bound: usize,
-        to_set: impl Fn(RoaringTreemap) -> Result<ExactSet>,
-    ) -> Result<ArrayRef> {
+    pub fn take(&mut self, groups: &[u32], bound: usize, meaning: Meaning) -> Result<ArrayRef> {
         match self {
             Self::Counts(counts) => {
                 Ok(Arc::new(Int64Array::from(simd::gather(&take_all(counts, bound, 0), groups))))
             }
-            Self::Sets { sets, bytes } => {
-                let mut sets = take_all(sets, bound, RoaringTreemap::new());
-                let mut column =
-                    LargeBinaryBuilder::with_capacity(groups.len(), std::mem::take(bytes) / 2);
-                for &group in groups {
-                    let set = to_set(std::mem::take(&mut sets[group as usize]))?;
-                    set.write(&mut column).map_err(crate::ScanError::external)?;
-                    column.append_value([]);
-                }
-                Ok(Arc::new(column.finish()))
-            }
+            Self::Sets(sets) => sets.take(groups, bound, meaning),
             Self::Sketches(sketches) => Ok(sketches.take(groups, bound)),
         }
     }
@@ -175,7 +119,7 @@ impl Tally {
     pub fn memory_bytes(&self) -> usize {
         match self {
             Self::Counts(counts) => counts.len() * 8,
-            Self::Sets { sets, bytes } => size_of_val(&sets[..]) + bytes,
+            Self::Sets(sets) => sets.memory_bytes(),
             Self::Sketches(sketches) => sketches.memory_bytes(),
         }
     }

@@ -5,7 +5,10 @@ use std::{rc::Rc, sync::Arc};
 use arrow::{array::Int64Array, datatypes::DataType};
 use headcount_segment::{ColumnId, Physical};
 
-use super::{Domain, Filter, Grid, IdExpr, Tuples, ValueExpr, ids::How, memo::Memo, test::Test};
+use super::{
+    Domain, Filter, ForeignKey, Grid, IdExpr, Question, Tuples, ValueExpr, ids::How, memo::Memo,
+    test::Test,
+};
 use crate::{
     Expr, Formula, Function, Result, ScanError, Shortcut, context::Context, frame::Vector,
     rows::Rows,
@@ -23,12 +26,14 @@ pub(crate) enum Input<'a> {
     /// The integers of a stored column, whose range is known.
     Integers(ColumnId, DataType),
     Values(DataType),
+    /// Not held at all: a dimension has it, as IDs of this domain.
+    Foreign(Rc<Domain<'a>>, Question),
 }
 
 impl Input<'_> {
     pub fn data_type(&self) -> &DataType {
         match self {
-            Self::Ids(domain) => &domain.data_type,
+            Self::Ids(domain) | Self::Foreign(domain, _) => &domain.data_type,
             Self::Integers(_, data_type) | Self::Values(data_type) => data_type,
         }
     }
@@ -61,12 +66,20 @@ impl<'a> VectorExpr<'a> {
 pub(crate) struct Compiler<'a> {
     pub context: &'a Context<'a>,
     pub inputs: Vec<Input<'a>>,
+    /// What each column of a formula stands for.
+    pub columns: Vec<Expr>,
 }
 
 impl<'a> Compiler<'a> {
+    /// Formulas name the `inputs` themselves.
+    pub fn new(context: &'a Context<'a>, inputs: Vec<Input<'a>>) -> Self {
+        Self { context, columns: (0..inputs.len()).map(Expr::Column).collect(), inputs }
+    }
+
     pub fn bind(&self, formula: &Formula) -> Result<Expr> {
-        let types: Vec<_> = self.inputs.iter().map(|input| input.data_type().clone()).collect();
-        self.context.binder.bind(formula, &types)
+        let types = self.columns.iter().map(|column| self.data_type(column));
+        let types = types.collect::<Result<Vec<_>>>()?;
+        self.context.binder.bind(formula, &types)?.over(&self.columns)
     }
 
     pub fn data_type(&self, expr: &Expr) -> Result<DataType> {
@@ -106,12 +119,15 @@ impl<'a> Compiler<'a> {
                         domain: domain.clone(),
                         how: How::Column(column),
                     }),
+                    Input::Foreign(domain, question) => {
+                        ValueExpr::Decoded(self.foreign(domain, question)?)
+                    }
                     other => ValueExpr::Column(column, other.data_type().clone()),
                 });
             }
         };
         // Arithmetic on plain numbers is quicker than looking its results up.
-        let plain = |arg: &Expr| matches!(arg, &Expr::Column(c) if !matches!(self.inputs.get(c), Some(Input::Ids(_))));
+        let plain = |arg: &Expr| matches!(arg, &Expr::Column(c) if !matches!(self.inputs.get(c), Some(Input::Ids(_) | Input::Foreign(..))));
         if !args.iter().all(plain)
             && let Some(memo) = self.cheap_ids(expr, self.widest().min(MOST_PREFILLED))?
         {
@@ -155,6 +171,9 @@ impl<'a> Compiler<'a> {
                     let ids = IdExpr { domain: domain.clone(), how: How::Column(column) };
                     return Ok(Test::Ids(ids, 1, u32::MAX));
                 }
+                (Shortcut::NotNull, Input::Foreign(domain, question)) => {
+                    return Ok(Test::Ids(self.foreign(domain, question)?, 1, u32::MAX));
+                }
                 _ => {}
             }
         }
@@ -173,7 +192,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// IDs that need no lookup for each row. A function may have `widest` tuples of arguments.
-    fn cheap_ids(&self, expr: &Expr, widest: usize) -> Result<Option<IdExpr<'a>>> {
+    pub fn cheap_ids(&self, expr: &Expr, widest: usize) -> Result<Option<IdExpr<'a>>> {
         let (column, step) = match *expr {
             Expr::Call(ref function, ref args) => return self.memo(function, args, widest),
             Expr::Column(column) => (column, 1),
@@ -187,6 +206,7 @@ impl<'a> Compiler<'a> {
                     how: How::Cells(column, grid),
                 })
             }
+            Input::Foreign(domain, question) => Some(self.foreign(domain, question)?),
             Input::Values(_) => None,
         })
     }
@@ -209,6 +229,11 @@ impl<'a> Compiler<'a> {
             memo.prefill(&domain);
         }
         Ok(Some(IdExpr { domain, how: How::Memo(Box::new(memo)) }))
+    }
+
+    pub fn foreign(&self, domain: &Rc<Domain<'a>>, question: &Question) -> Result<IdExpr<'a>> {
+        let foreign = ForeignKey::new(self, question.clone())?;
+        Ok(IdExpr { domain: domain.clone(), how: How::Foreign(Box::new(foreign)) })
     }
 
     fn met(&self, values: ValueExpr<'a>) -> IdExpr<'a> {

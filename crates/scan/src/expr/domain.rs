@@ -16,6 +16,9 @@ pub(crate) struct Grid {
 }
 
 impl Grid {
+    /// One cell, whose value is a true boolean.
+    pub const TRUE: Self = Self { origin: 1, step: 1, cells: 1 };
+
     /// Cells that start on multiples of `step`, unless there would be too many to number.
     pub fn covering((least, greatest): (i64, i64), step: i64) -> Option<Self> {
         let origin = least.checked_sub(least.checked_rem_euclid(step)?)?;
@@ -96,6 +99,21 @@ impl<'a> Domain<'a> {
         match self.meaning {
             Meaning::Cells(Grid { origin, step: 1, .. }) => Some(origin),
             _ => None,
+        }
+    }
+
+    /// Numbers that are the same for two domains only if their IDs mean the same.
+    pub fn identity(&self) -> Option<Vec<u64>> {
+        let (table, bound) = (self.context.table, self.bound() as u64);
+        match self.meaning {
+            Meaning::Codes(column, _) => {
+                let shard = if self.is_key() { self.shard() } else { 0 };
+                let (name, retired) =
+                    (table.dictionary_name(column), table.retirements(column, shard));
+                Some(vec![name.table, column.0.into(), shard.into(), retired, bound])
+            }
+            Meaning::Cells(grid) => Some(vec![grid.origin as u64, grid.step, bound]),
+            Meaning::Listed(_) | Meaning::Met(_) => None,
         }
     }
 

@@ -1,16 +1,30 @@
 //! Conditions, tried on a segment's layout first and then on ever fewer rows.
 
-use super::test::{Forecast, Test};
+use super::{
+    IdExpr,
+    test::{Forecast, Test},
+};
 use crate::{Result, buffer::BATCH, rows::Rows, simd};
 
 /// The first test reads this many rows at a time, so that the few that pass fill whole batches.
 const STRETCH: usize = 16 * BATCH;
 
+#[derive(Default)]
 pub(crate) struct Filter<'a> {
     pub(super) tests: Vec<Test<'a>>,
 }
 
-impl Filter<'_> {
+impl<'a> Filter<'a> {
+    /// Adds the tests of `later`, which those that it has still guard.
+    pub fn extend(&mut self, later: Self) {
+        self.tests.extend(later.tests);
+    }
+
+    /// Adds a test that `ids` gives `id`.
+    pub fn require(&mut self, ids: IdExpr<'a>, id: u32) {
+        self.tests.push(Test::Ids(ids, id, id));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tests.is_empty()
     }

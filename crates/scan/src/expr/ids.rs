@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Domain, Grid, ValueExpr, memo::Memo};
+use super::{Domain, ForeignKey, Grid, ValueExpr, memo::Memo};
 use crate::{
     Result,
     context::Context,
@@ -22,6 +22,8 @@ pub(crate) enum How<'a> {
     /// The key's offset in the window, which is not an ID of the domain.
     KeyOffset(&'a Context<'a>),
     Memo(Box<Memo<'a>>),
+    /// A column of a dimension.
+    Foreign(Box<ForeignKey<'a>>),
     /// Values that have to be looked up row by row.
     Met(Box<ValueExpr<'a>>),
 }
@@ -39,6 +41,7 @@ impl IdExpr<'_> {
     pub fn has_fixed_domain(&self) -> bool {
         match &self.how {
             How::Memo(memo) => memo.is_complete(),
+            How::Foreign(foreign) => foreign.is_infallible(),
             _ => !self.domain.grows(),
         }
     }
@@ -50,6 +53,7 @@ impl IdExpr<'_> {
             How::Column(column) => Some(segment.id_range(*column, |code| code as u32)),
             How::Cells(column, grid) => Some(segment.id_range(*column, |value| grid.cell(value))),
             How::Memo(memo) => memo.constant(rows).map(IdRange::only),
+            How::Foreign(foreign) => foreign.range(rows),
             How::KeyOffset(_) | How::Met(_) => None,
         }
     }
@@ -69,6 +73,10 @@ impl IdExpr<'_> {
                 Ok(Ids::Each(keys))
             }
             (How::Memo(memo), _) => memo.ids(rows, &self.domain),
+            (How::Foreign(foreign), _) => match foreign.range(rows).and_then(IdRange::constant) {
+                Some(id) => Ok(Ids::Constant(id)),
+                None => foreign.answer(rows).map(Ids::Each),
+            },
             (How::Met(values), _) => {
                 Ok(Ids::Each(self.domain.meet(&values.physical(rows)?).into()))
             }

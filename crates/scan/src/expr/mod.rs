@@ -3,6 +3,7 @@
 mod compiler;
 mod domain;
 mod filter;
+mod foreign_key;
 mod ids;
 mod memo;
 mod pairing;
@@ -14,6 +15,7 @@ pub(crate) use self::{
     compiler::{Compiler, Input, VectorExpr},
     domain::{Domain, Grid},
     filter::Filter,
+    foreign_key::{ABSENT, ForeignKey, Question, Wanted},
     ids::IdExpr,
     pairing::Pairing,
     tuples::Tuples,

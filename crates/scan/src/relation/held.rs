@@ -25,16 +25,20 @@ enum Index {
 impl Held {
     /// Every number less `base` is below `bound`.
     pub fn new(frame: Frame, base: u32, bound: usize) -> Self {
-        let mut rows = vec![0; bound];
-        let keys = frame.keys();
-        in_eights(keys, |row, key| rows[(key - base) as usize] = row as u32 + 1);
-        let index = if rows.iter().filter(|&&row| row > 0).count() == keys.len() {
-            Index::Unique(rows)
-        } else {
+        let mut this = Self::with_one_row_each(frame, base, bound);
+        let (Index::Unique(rows), keys) = (&this.index, this.frame.keys()) else { return this };
+        if rows.iter().filter(|&&row| row > 0).count() < keys.len() {
             let (order, starts) = order_by(keys, base, bound);
-            Index::Sorted { order, starts }
-        };
-        Self { frame, base, index }
+            this.index = Index::Sorted { order, starts };
+        }
+        this
+    }
+
+    /// Finds any one row of each number, for a join that only asks whether there is one.
+    pub fn with_one_row_each(frame: Frame, base: u32, bound: usize) -> Self {
+        let mut rows = vec![0; bound];
+        in_eights(frame.keys(), |row, key| rows[(key - base) as usize] = row as u32 + 1);
+        Self { frame, base, index: Index::Unique(rows) }
     }
 
     pub fn is_unique(&self) -> bool {
@@ -49,6 +53,13 @@ impl Held {
             Index::Unique(rows) => rows.get(at).is_some_and(|&row| row > 0),
             Index::Sorted { starts, .. } => starts.get(at + 1).is_some_and(|&end| starts[at] < end),
         }
+    }
+
+    /// The row of `number`, where no number has two.
+    #[inline(always)]
+    pub fn only_row(&self, number: u32) -> Option<usize> {
+        let Index::Unique(rows) = &self.index else { return None };
+        (*rows.get((number - self.base) as usize)? as usize).checked_sub(1)
     }
 
     /// Calls `each` with the left and right rows of up to a batch of pairs at a time.

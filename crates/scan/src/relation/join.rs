@@ -1,21 +1,17 @@
-//! Joins. The right side is held, and the left side's rows stream past it.
+//! Joins that make new rows. The right side is held, and the left side's rows stream past it.
 //!
 //! On the key, it is the right side's rows in the window. On anything else, it is all of them.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
 
 use arrow::array::new_null_array;
 
-use super::{
-    Held, Producer, Sink,
-    foreign_key::{ABSENT, ForeignKey},
-    projector::Projector,
-};
+use super::{Held, Producer, Relation, Sink, projector::Projector};
 use crate::{
-    Join, JoinKind, Result, ScanError,
+    Dimension, Join, JoinKind, Lookup, Result, ScanError,
     buffer::Buffer,
     context::Context,
-    expr::{Compiler, Domain, Filter, Input},
+    expr::{ABSENT, Compiler, Domain, Filter, ForeignKey, Input, Question, Wanted},
     frame::{Frame, Vector},
     simd,
 };
@@ -41,33 +37,34 @@ struct Matcher<'a> {
 }
 
 impl<'a> JoinSource<'a> {
-    pub fn new(context: &'a Context<'a>, join: &Join) -> Result<(Self, Vec<Input<'a>>)> {
-        let Join { kind, null_matches_null, .. } = *join;
-        let left = Projector::new(context, &join.left, false)?;
-        let (right, right_inputs) = match &join.lookup {
+    pub fn new(
+        left: Relation<'a>,
+        join: &Join,
+        lookup: Option<(&Lookup, Arc<Dimension>)>,
+    ) -> Result<(Self, Vec<Input<'a>>)> {
+        let (context, &Join { kind, null_matches_null, .. }) = (left.compiler.context, join);
+        let left = Projector::over(left, &join.left.columns, false)?;
+        let (right, right_inputs) = match lookup {
             None => {
                 let rows = Projector::new(context, &join.right, false)?;
                 let inputs = rows.inputs().split_off(1);
                 (Right::SameKey { rows, null_matches_null }, inputs)
             }
-            Some(lookup) => {
-                let dimension = context.host.dimension(&join.right, lookup)?;
+            Some((lookup, dimension)) => {
                 let domains =
                     dimension.columns.iter().skip(1).map(|(data_type, values)| {
                         Domain::listed(context, data_type, values.clone())
                     });
                 let inputs = domains.map(|domain| Input::Ids(Rc::new(domain))).collect();
-                let left = Compiler { context, inputs: left.inputs() };
-                let foreign = ForeignKey::new(
-                    &left,
-                    &left.bind(&lookup.foreign)?,
-                    dimension,
-                    null_matches_null,
-                )?;
+                let left = Compiler::new(context, left.inputs());
+                let foreign = left.bind(&lookup.foreign)?;
+                let question =
+                    Question { foreign, dimension, null_matches_null, wanted: Wanted::Number };
+                let foreign = ForeignKey::new(&left, question)?;
                 (Right::Dimension(foreign), inputs)
             }
         };
-        let both = Compiler { context, inputs: [left.inputs(), right_inputs.clone()].concat() };
+        let both = Compiler::new(context, [left.inputs(), right_inputs.clone()].concat());
         let matcher = Matcher { context, kind, right_inputs, on: both.filter(&join.on)? };
         let inputs = if kind.has_right_columns() { both.inputs } else { left.inputs() };
         Ok((Self { left, right, matcher }, inputs))
@@ -80,35 +77,40 @@ impl Producer for JoinSource<'_> {
         let mut emit = |frame: &Frame| filter.run(&frame.rows(), |rows, _| sink(rows));
         match right {
             Right::SameKey { rows, null_matches_null } => {
-                let held = hold_window(matcher.context, rows, *null_matches_null)?;
+                let held = matcher.hold_window(rows, *null_matches_null)?;
                 left.frames(|left| {
                     let keys = Buffer::of(left.keys().iter().copied());
                     matcher.join(left, &keys, &held, &mut emit)
                 })
             }
             Right::Dimension(foreign) => left.frames(|left| {
-                let numbers = foreign.numbers(&left.rows())?;
-                matcher.join(left, &numbers, &foreign.dimension.rows, &mut emit)
+                let numbers = foreign.answer(&left.rows())?;
+                matcher.join(left, &numbers, &foreign.dimension().rows, &mut emit)
             }),
         }
     }
 }
 
-fn hold_window(context: &Context, rows: &mut Projector, null_matches_null: bool) -> Result<Held> {
-    let window = context.window.get();
-    let (mut frames, mut bytes) = (vec![nulls(&rows.inputs(), 0)], 0);
-    if null_matches_null || !window.is_null_key() {
-        rows.frames(|frame| {
-            bytes += frame.columns.iter().map(Vector::memory_bytes).sum::<usize>();
-            frames.push(frame);
-            let fits = bytes * 3 <= context.host.budget();
-            fits.then_some(()).ok_or(ScanError::OverBudget("one side of a join"))
-        })?;
-    }
-    Ok(Held::new(Frame::concat(&frames)?, window.base(), window.width()))
-}
-
 impl Matcher<'_> {
+    fn needs_pairs(&self) -> bool {
+        self.kind.has_right_columns() || !self.on.is_empty()
+    }
+
+    fn hold_window(&self, rows: &mut Projector, null_matches_null: bool) -> Result<Held> {
+        let window = self.context.window.get();
+        let (mut frames, mut bytes) = (vec![nulls(&rows.inputs(), 0)], 0);
+        if null_matches_null || !window.is_null_key() {
+            rows.frames(|frame| {
+                bytes += frame.columns.iter().map(Vector::memory_bytes).sum::<usize>();
+                frames.push(frame);
+                let fits = bytes * 3 <= self.context.host.budget();
+                fits.then_some(()).ok_or(ScanError::OverBudget("one side of a join"))
+            })?;
+        }
+        let hold = if self.needs_pairs() { Held::new } else { Held::with_one_row_each };
+        Ok(hold(Frame::concat(&frames)?, window.base(), window.width()))
+    }
+
     /// `numbers` has what each row of `left` is looked up by.
     fn join(
         &mut self,
@@ -117,7 +119,7 @@ impl Matcher<'_> {
         right: &Held,
         emit: &mut dyn FnMut(&Frame) -> Result<()>,
     ) -> Result<()> {
-        let needs_pairs = self.kind.has_right_columns() || !self.on.is_empty();
+        let needs_pairs = self.needs_pairs();
         let mut matched: Vec<bool> = match self.kind {
             // A NULL on either side may be a match, unless there is nothing at all to match.
             JoinKind::NotIn if right.frame.keys().is_empty() || right.has(0) => {

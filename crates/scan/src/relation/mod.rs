@@ -1,19 +1,19 @@
 //! The sources of rows. Each gives the rows of the current window, and no two windows share a key.
 
-mod foreign_key;
 mod held;
 mod join;
 mod per_key;
 mod projector;
+mod star;
 mod table;
 mod union;
 
 pub(crate) use self::held::Held;
 use self::{join::JoinSource, per_key::PerKeySource, table::TableSource, union::UnionSource};
 use crate::{
-    Result, Select, Source,
+    Join, Result, Select, Source,
     context::Context,
-    expr::{Compiler, Filter},
+    expr::{Compiler, Filter, Input},
     rows::Rows,
 };
 
@@ -34,17 +34,34 @@ pub(crate) struct Relation<'a> {
 
 impl<'a> Relation<'a> {
     pub fn new(context: &'a Context<'a>, select: &Select) -> Result<Self> {
-        fn boxed<'a, I>((source, inputs): (impl Producer + 'a, I)) -> (Box<dyn Producer + 'a>, I) {
-            (Box::new(source), inputs)
-        }
-        let (source, inputs) = match &select.source {
-            Source::Table(columns) => boxed(TableSource::new(context, columns)?),
-            Source::PerKey(aggregation) => boxed(PerKeySource::new(context, aggregation)?),
-            Source::Join(join) => boxed(JoinSource::new(context, join)?),
-            Source::Union(inputs) => boxed(UnionSource::new(context, inputs)?),
+        let mut this = match &select.source {
+            Source::Table(columns) => Self::of(context, TableSource::new(context, columns)?),
+            Source::PerKey(groups) => Self::of(context, PerKeySource::new(context, groups)?),
+            Source::Join(join) => Self::joined(context, join)?,
+            Source::Union(inputs) => Self::of(context, UnionSource::new(context, inputs)?),
         };
-        let compiler = Compiler { context, inputs };
-        Ok(Self { source, filter: compiler.filter(&select.filter)?, compiler })
+        this.filter.extend(this.compiler.filter(&select.filter)?);
+        Ok(this)
+    }
+
+    fn of(
+        context: &'a Context<'a>,
+        (source, inputs): (impl Producer + 'a, Vec<Input<'a>>),
+    ) -> Self {
+        let compiler = Compiler::new(context, inputs);
+        Self { source: Box::new(source), filter: Filter::default(), compiler }
+    }
+
+    fn joined(context: &'a Context<'a>, join: &Join) -> Result<Self> {
+        let left = Self::new(context, &join.left.select)?;
+        let Some(lookup) = &join.lookup else {
+            return Ok(Self::of(context, JoinSource::new(left, join, None)?));
+        };
+        let dimension = context.host.dimension(&join.right, lookup)?;
+        match star::columns(&left, join, &dimension)? {
+            Some(columns) => star::extend(left, columns, (join, lookup), dimension),
+            None => Ok(Self::of(context, JoinSource::new(left, join, Some((lookup, dimension)))?)),
+        }
     }
 
     pub fn produce(&mut self, sink: Sink) -> Result<()> {

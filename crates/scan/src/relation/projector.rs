@@ -2,7 +2,7 @@
 
 use super::Relation;
 use crate::{
-    Projection, Result,
+    Formula, Projection, Result,
     context::Context,
     expr::{Input, VectorExpr},
     frame::{Frame, Vector},
@@ -16,9 +16,12 @@ pub(super) struct Projector<'a> {
 impl<'a> Projector<'a> {
     /// With `as_values`, no column but the key holds IDs.
     pub fn new(context: &'a Context<'a>, projection: &Projection, as_values: bool) -> Result<Self> {
-        let relation = Relation::new(context, &projection.select)?;
+        Self::over(Relation::new(context, &projection.select)?, &projection.columns, as_values)
+    }
+
+    pub fn over(relation: Relation<'a>, columns: &[Formula], as_values: bool) -> Result<Self> {
         let compiler = &relation.compiler;
-        let columns = projection.columns.iter().map(|formula| {
+        let columns = columns.iter().map(|formula| {
             let expr = compiler.bind(formula)?;
             if as_values {
                 compiler.values(&expr).map(VectorExpr::Values)

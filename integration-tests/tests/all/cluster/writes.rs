@@ -132,6 +132,18 @@ fn loads_larger_than_the_coordinators_memory_get_through_together() {
 }
 
 #[test]
+fn a_dictionary_larger_than_a_workers_memory_gives_each_value_one_code() {
+    let mut fleet = Fleet::start(Layout { coordinators: 0, ..Layout::default() });
+    fleet.grow(1, 0);
+    fleet.workers.push(fleet.spawn_worker(&["--memory-limit", "16MiB"]));
+    let server = &fleet.coordinators[0];
+    load(server, 0..150_000);
+    load(server, 100_000..200_000);
+    load(server, 199_999..200_001);
+    assert_eq!(server.sql(COUNTS), "250002,200001,1000");
+}
+
+#[test]
 fn a_load_outlives_the_worker_that_was_encoding_it() {
     let mut fleet = lone(2);
     let server = &fleet.coordinators[0];

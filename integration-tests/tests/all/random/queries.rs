@@ -111,7 +111,7 @@ impl Queries {
     fn measure(&mut self) -> Query {
         let (a, b) = (self.value(), self.value());
         let filter = if self.below(4) == 0 { self.condition() } else { "true".into() };
-        let call = match self.below(12) {
+        let call = match self.below(13) {
             0 => "count(*)".into(),
             1 => format!("count({a})"),
             2 => format!("sum({})", self.pick(&["cents", "score", "dense * 2"])),
@@ -125,6 +125,10 @@ impl Queries {
                         "count(DISTINCT ({a}, {b})) FILTER (WHERE {both} AND {filter})"
                     ),
                 };
+            }
+            6 => {
+                let (condition, value) = (self.condition(), self.pick(&["cents", "score", "1"]));
+                format!("sum(CASE WHEN {condition} THEN {value} ELSE 0 END)")
             }
             _ => format!("count(DISTINCT {a})"),
         };
@@ -273,16 +277,22 @@ impl Queries {
         )
     }
 
-    /// The dimensions have missing, NULL and repeated keys.
+    /// The dimensions have missing, NULL and repeated keys, or else one row for each key.
     fn star_join(&mut self) -> String {
         let (id, condition) = (self.id(), self.condition());
         let [first, second] = [(); 2].map(|()| self.pick(&["", "", "LEFT", "RIGHT"]));
-        let dimension =
-            format!("(SELECT {id} AS id, tag, flag, small FROM u WHERE {})", self.condition());
+        let few = self.pick(&["tag = 'a'", "small IS NOT NULL AND note LIKE 'n_-%'"]);
+        let dimension = match (self.below(3), self.condition()) {
+            (0, kept) => format!("(SELECT {id} AS id, tag, flag, small FROM u WHERE {kept})"),
+            (_, kept) => format!(
+                "(SELECT min({id}) AS id, min(tag) AS tag, bool_or(flag) AS flag, max(small) AS small \
+                 FROM u WHERE {kept} AND {id} IS NOT NULL AND note LIKE 'n%1-_' GROUP BY name)"
+            ),
+        };
         let more = self.pick(&["", "", " AND f.tag = d.tag", " AND f.small < d.small"]);
         let from = format!(
             "(SELECT * FROM t WHERE {condition}) f {first} JOIN {dimension} d ON f.{id} = d.id{more} \
-             {second} JOIN (SELECT small, score FROM u WHERE tag = 'a') e ON d.small = e.small"
+             {second} JOIN (SELECT small, score FROM u WHERE {few}) e ON d.small = e.small"
         );
         let groups = self.pick(&["d.tag", "e.score", "f.flag AND d.flag"]);
         let measures =

@@ -1,0 +1,19 @@
+//! The allocator, whose spare memory counts against a process's limit.
+
+use mimalloc::{MiMalloc, option_set, sys};
+
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
+
+/// Freed memory is kept for some seconds, which spares the next query its page faults. That can come
+/// to several hundred megabytes, which a smaller limit than this has no room for.
+const ROOMY_BYTES: u64 = 2 << 30;
+const LEAST_PURGE_KIB: std::ffi::c_long = 64;
+
+pub fn keep_within(limit_bytes: u64) {
+    if limit_bytes < ROOMY_BYTES {
+        option_set(sys::mi_option_purge_delay, 0);
+        // By default only whole huge pages go back, and a cache leaves few of them empty.
+        option_set(sys::mi_option_arena_purge_min_size, LEAST_PURGE_KIB);
+    }
+}
