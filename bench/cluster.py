@@ -1,13 +1,18 @@
 """Time Headcount: `serve` as its users run it, loaded by the CLI and queried over gRPC."""
 
+import argparse
 import contextlib
 import json
 import os
+import shlex
+import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +22,9 @@ import pyarrow as pa
 
 from results import Query, Results, Rows, Run, best_of, size_of
 
-PROTOS = Path(__file__).resolve().parent.parent / "proto"
+ROOT = Path(__file__).resolve().parent.parent
+PROTOS = ROOT / "proto"
+RELEASE = ROOT / "target/release"
 SAMPLE_SECONDS = 0.1
 # Upkeep follows a load. ClickHouse, too, is queried only after its last merge.
 SETTLE_SECONDS = 5
@@ -86,15 +93,74 @@ def connect(url: str) -> Run:
     return run
 
 
-def load(binary: Path, url: str, data: Path, meter: MemoryMeter) -> float:
-    files = sorted(map(str, data.glob("*.parquet")))
-    command = [str(binary), "load", "visits", *files, "--key", "visitor", "--server", url]
+def load_files(binary: Path, url: str, arguments: list[Any], meter: MemoryMeter | None) -> float:
+    """Run `headcount load`, and say how long it took."""
+    command = [str(binary), "load", *map(str, arguments), "--server", url]
     start = time.perf_counter()
     with psutil.Popen(command, env=ENVIRONMENT, stdout=sys.stderr) as loader:
-        meter.processes.append(loader)
+        if meter:
+            meter.processes.append(loader)
         if loader.wait() != 0:
             raise SystemExit("headcount load failed")
     return time.perf_counter() - start
+
+
+def load(binary: Path, url: str, data: Path, meter: MemoryMeter | None = None) -> float:
+    files = sorted(data.glob("*.parquet"))
+    return load_files(binary, url, ["visits", *files, "--key", "visitor"], meter)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def options(description: str | None, data: bool = True) -> argparse.ArgumentParser:
+    """The options that `served` and `with_visits` read."""
+    parser = argparse.ArgumentParser(description=description)
+    add = parser.add_argument
+    if data:
+        add("--data", type=Path, required=True, help="a folder that generate.py has written")
+    add("--binary", type=Path, default=RELEASE / "headcount")
+    add("--store", type=Path, help="a store to use, and to add to; by default a temporary one")
+    add("--serve", default="--workers 2", metavar="FLAGS", help="default: %(default)s")
+    return parser
+
+
+@dataclass
+class Server:
+    url: str
+    run: Run
+    # The coordinator, then its workers.
+    nodes: list[psutil.Process]
+
+    @staticmethod
+    def at(url: str, pid: int) -> "Server":
+        coordinator = psutil.Process(pid)
+        return Server(url, connect(url), [coordinator, *coordinator.children()])
+
+    def has(self, table: str) -> bool:
+        return any(table in row for row in self.run("SHOW TABLES"))
+
+    def memory(self) -> str:
+        return ", ".join(f"{node.memory_info().rss >> 20} MiB" for node in self.nodes)
+
+
+@contextlib.contextmanager
+def served(args: argparse.Namespace) -> Iterator[Server]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(args.binary, args.store or Path(folder), shlex.split(args.serve)) as (url, pid),
+    ):
+        yield Server.at(url, pid)
+
+
+@contextlib.contextmanager
+def with_visits(args: argparse.Namespace) -> Iterator[Server]:
+    with served(args) as server:
+        if not server.has("visits"):
+            load(args.binary, server.url, args.data)
+        yield server
 
 
 def measure(
@@ -103,10 +169,9 @@ def measure(
     """A store that already holds the table is not loaded again."""
     results = Results()
     with serving(binary, store, flags) as (url, pid):
-        server = psutil.Process(pid)
-        meter = MemoryMeter([server, *server.children()])
-        run = connect(url)
-        if not any("visits" in row for row in run("SHOW TABLES")):
+        server = Server.at(url, pid)
+        run, meter = server.run, MemoryMeter([*server.nodes])
+        if not server.has("visits"):
             results.load_seconds = load(binary, url, data, meter)
             print(f"{'headcount':18}{'load':28}{results.load_seconds:9.3f} s", file=sys.stderr)
             time.sleep(SETTLE_SECONDS)

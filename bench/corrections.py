@@ -59,10 +59,11 @@ def measure(binary: Path, data: Path, work: Path, flags: list[str]) -> None:
             return lambda: subprocess.run(line, env=cluster.ENVIRONMENT, check=True)
 
         def query(when: str) -> None:
+            time.sleep(cluster.SETTLE_SECONDS)
             print(f"| The query {when} | {best_of(run, QUERY, 5).seconds:.3f} | |", flush=True)
 
         print("| Step | Seconds | Slowest query meanwhile |\n|---|---|---|")
-        seconds = cluster.load(binary, url, data, cluster.MemoryMeter([]))
+        seconds = cluster.load(binary, url, data)
         print(f"| Load every day | {seconds:.3f} | |")
         query("before")
         report("Drop a day", lambda: run(f"DELETE FROM visits WHERE {that_day}"), run)

@@ -6,6 +6,7 @@ It needs a folder that generate.py has written, and the packages in requirements
 
 import argparse
 import contextlib
+import itertools
 import os
 import statistics
 import subprocess
@@ -20,7 +21,8 @@ import psutil
 import pyarrow.parquet as pq
 
 import cluster
-from results import Run, best_of, read_queries, size_of
+from answers import difference
+from results import Results, Run, best_of, read_queries, size_of, timed
 
 HERE = Path(__file__).resolve().parent
 SQL = {name: query["sql"] for name, query in read_queries(None, HERE / "queries.toml").items()}
@@ -35,7 +37,7 @@ def loaded(args: argparse.Namespace, flags: list[str]) -> Iterator[tuple[Run, ps
     with cluster.serving(args.binary, args.store, flags) as (url, pid):
         run = cluster.connect(url)
         if not run("SHOW TABLES"):
-            cluster.load(args.binary, url, args.data, cluster.MemoryMeter([]))
+            cluster.load(args.binary, url, args.data)
         yield run, psutil.Process(pid)
 
 
@@ -101,6 +103,40 @@ def shared(args: argparse.Namespace) -> None:
     compare(["Beside top_pages", "Alone"], ["one_country_two_days"], [beside, alone])
 
 
+def limited(args: argparse.Namespace) -> None:
+    """Each process's peak memory so far, with 1 GB each, through the load and every query."""
+    queries = read_queries(None, HERE / "queries.toml", HERE / "recipes.toml")
+    by_visits = "SELECT visitor, count(*) AS n FROM visits GROUP BY 1 ORDER BY 2 DESC, 1"
+    with loaded(args, ["--workers", "3", "--memory-limit", "4GB"]) as (run, server):
+
+        def report(step: str, seconds: float) -> None:
+            status = (Path(f"/proc/{it.pid}/status") for it in [server, *server.children()])
+            peaks = (it.read_text().split("VmHWM:")[1].split()[0] for it in status)
+            cells = " | ".join(f"{int(peak) * 1024 / 1e9:.2f}" for peak in peaks)
+            print(f"| {step} | {seconds:.2f} | {cells} |", flush=True)
+
+        print("| Step | Seconds | Coordinator, GB | Workers |")
+        report("Load", 0)
+        for name, query in queries.items():
+            if "set_up" in query:
+                run(query["set_up"])
+            seconds, rows = timed(run, query["sql"])
+            report(name, seconds)
+            theirs = Results.read(args.answers).queries[name].rows
+            if wrong := difference(rows, theirs, query.get("approximate", False)):
+                raise SystemExit(f"{name} differs from the peer's answer: {wrong}")
+        seconds, rows = timed(run, by_visits)
+        report(f"Order {len(rows):,} visitors", seconds)
+        is_ordered = all((-a[1], a[0]) < (-b[1], b[0]) for a, b in itertools.pairwise(rows))
+        totals = run("SELECT count(DISTINCT visitor), count(*) FROM visits")
+        if not is_ordered or totals != [[len(rows), sum(row[1] for row in rows)]]:
+            raise SystemExit("the visitors are out of order, or do not add up")
+        seconds, last = timed(run, f"{by_visits} LIMIT 3 OFFSET {len(rows) - 3}")
+        report("The last three of them", seconds)
+        if last != rows[-3:]:
+            raise SystemExit("the offset gives other rows")
+
+
 def load_in_pieces(args: argparse.Namespace, url: str) -> None:
     files = sorted(args.data.glob("*.parquet"))
     rows = -(-sum(pq.read_metadata(file).num_rows for file in files) // args.loads)
@@ -139,7 +175,7 @@ def compare(titles: list[str], names: list[str], seconds: list[list[float]]) -> 
 
 
 def main() -> None:
-    measures = {it.__name__: it for it in (coordinator, pinned, shared, small_loads)}
+    measures = {it.__name__: it for it in (coordinator, pinned, shared, limited, small_loads)}
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("measure", choices=measures)
@@ -147,6 +183,7 @@ def main() -> None:
     add("--store", type=Path, required=True, help="loaded in bulk if it is empty, and kept")
     add("--binary", type=Path, default=HERE.parent / "target/release/headcount")
     add("--workers", type=int, nargs="+", default=[1, 4, 16, 64])
+    add("--answers", type=Path, help="for `limited`: a peer's results, as run.py has saved them")
     add("--loads", type=int, default=2000)
     add("--runs", type=int, default=7)
     args = parser.parse_args()

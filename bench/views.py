@@ -5,11 +5,12 @@ Each view is created, timed and dropped in turn. Build first: cargo build --rele
 """
 
 import argparse
-import shlex
 import tempfile
 from pathlib import Path
 
 import cluster
+from answers import difference
+from peers import clickhouse_engine
 from results import Run, best_of, read_queries, timed
 
 HERE = Path(__file__).resolve().parent
@@ -21,18 +22,16 @@ WHERE ts >= '2026-03-30' LIMIT 100000"""
 
 
 def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = cluster.options(__doc__)
     add = parser.add_argument
-    add("--data", type=Path, required=True, help="a folder that generate.py has written")
-    add("--binary", type=Path, default=HERE.parent / "target/release/headcount")
-    add("--store", type=Path, help="a store to use, and to add to; by default a temporary one")
-    add("--serve", default="--workers 2", metavar="FLAGS", help="default: %(default)s")
     add("--only", nargs="+", metavar="VIEW", help=f"of {', '.join(OWN_VIEWS)} and daily")
     return parser.parse_args()
 
 
 def measure(run: Run, name: str, view: str, queries: dict[str, str]) -> None:
     scans = {query: best_of(run, sql, 3) for query, sql in queries.items()}
+    # The first write after a bulk load has to index the dictionaries.
+    run(MORE_ROWS.format(f"-{name}"))
     insert_alone, _ = timed(run, MORE_ROWS.format(f"-{name}-a"))
     expected = {query: run(sql) for query, sql in queries.items()}
     filling, _ = timed(run, f"CREATE MATERIALIZED VIEW v AS {view}")
@@ -43,14 +42,40 @@ def measure(run: Run, name: str, view: str, queries: dict[str, str]) -> None:
         ours, scan = settled[query], scans[query].seconds
         if ours.rows != expected[query]:
             raise SystemExit(f"{query} has another answer with the view")
+        if "View v is used" not in str(run(f"EXPLAIN {sql}")):
+            raise SystemExit(f"{query} does not use the view")
         insert, _ = timed(run, MORE_ROWS.format(f"-{query}-b"))
         fresh, _ = timed(run, sql)
         print(
             f"  {query}: scan {scan * 1e3:.1f} ms, view {ours.seconds * 1e3:.1f} ms"
             f" ({scan / ours.seconds:.1f} times), after 100,000 more rows {fresh * 1e3:.1f} ms"
             f" ({scan / fresh:.1f} times); inserting them {insert * 1e3:.0f} ms,"
-            f" with no view {insert_alone * 1e3:.0f} ms; {run('EXPLAIN ' + sql)[-1][0]}"
+            f" with no view {insert_alone * 1e3:.0f} ms"
         )
+    run("DROP MATERIALIZED VIEW v")
+
+
+def beside_clickhouse(run: Run, data: Path, view: str, queries: dict[str, str]) -> None:
+    """The daily view, and a table of bitmaps over ready-made dense integers, on the same rows."""
+    run(f"CREATE MATERIALIZED VIEW v AS {view}")
+    with tempfile.TemporaryDirectory() as folder:
+        peer, _ = clickhouse_engine(data, Path(folder), tuned=True)
+        peer(f"""CREATE TABLE daily ENGINE = AggregatingMergeTree ORDER BY (country, day)
+            SETTINGS allow_nullable_key = 1
+            AS SELECT toDate(ts, 'UTC') AS day, country,
+            groupBitmapState(toUInt32(assumeNotNull(visitor_no))) AS seen
+            FROM file('{data.resolve()}/*.parquet') GROUP BY 1, 2""")
+        peer("OPTIMIZE TABLE daily FINAL")
+        for unit, sql in queries.items():
+            merged = f"SELECT date_trunc('{unit}', day), country, groupBitmapMerge(seen) FROM daily"
+            theirs = best_of(peer, f"{merged} GROUP BY 1, 2 ORDER BY 1, 2", 3)
+            ours = best_of(run, sql, 3)
+            if wrong := difference(ours.rows, theirs.rows, approximate=False):
+                raise SystemExit(f"{unit} differs from ClickHouse's answer: {wrong}")
+            print(
+                f"{unit}: view {ours.seconds * 1e3:.1f} ms, ClickHouse"
+                f" {theirs.seconds * 1e3:.1f} ms ({theirs.seconds / ours.seconds:.1f} times)"
+            )
     run("DROP MATERIALIZED VIEW v")
 
 
@@ -60,14 +85,11 @@ def main() -> None:
     views = {name: (query["sql"], {name: query["sql"]}) for name, query in own.items()}
     coarser = {unit: BY_TIME.format(f"date_trunc('{unit}', ts)") for unit in ["week", "month"]}
     views["daily"] = (BY_TIME.format("CAST(ts AS DATE)"), coarser)
-    with tempfile.TemporaryDirectory() as folder:
-        store = args.store or Path(folder)
-        with cluster.serving(args.binary, store, shlex.split(args.serve)) as (url, _):
-            run = cluster.connect(url)
-            if not any("visits" in row for row in run("SHOW TABLES")):
-                cluster.load(args.binary, url, args.data, cluster.MemoryMeter([]))
-            for name in args.only or views:
-                measure(run, name, *views[name])
+    with cluster.with_visits(args) as server:
+        if "daily" in (args.only or views):
+            beside_clickhouse(server.run, args.data, *views["daily"])
+        for name in args.only or views:
+            measure(server.run, name, *views[name])
 
 
 if __name__ == "__main__":

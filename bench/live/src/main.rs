@@ -18,6 +18,8 @@ use self::rows::Rows;
 
 const BATCH_EVERY: Duration = Duration::from_millis(10);
 const SINGLE_ROW_EVERY: Duration = Duration::from_millis(100);
+/// After a bulk load, the first row makes a worker index the dictionaries.
+const WARM_UP: Duration = Duration::from_secs(5);
 /// For the last changes to arrive.
 const SETTLE: Duration = Duration::from_secs(2);
 
@@ -148,7 +150,10 @@ async fn main() -> Result<()> {
     println!("{} watchers had their snapshots in {:.1?}", watchers.len(), began.elapsed());
 
     let client = Client::connect(&args.server, &Transport::default())?;
-    let singles = 0..args.single_rows;
+    let first = send(&client, rows.clone(), 0..1, (1, SINGLE_ROW_EVERY)).await?;
+    report("The first row", &first, &watchers, false)?;
+    sleep(WARM_UP).await;
+    let singles = 1..1 + args.single_rows;
     if !singles.is_empty() {
         let sent = send(&client, rows.clone(), singles.clone(), (1, SINGLE_ROW_EVERY)).await?;
         report("Single rows", &sent, &watchers, false)?;
