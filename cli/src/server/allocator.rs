@@ -5,15 +5,19 @@ use mimalloc::{MiMalloc, option_set, sys};
 #[global_allocator]
 static ALLOCATOR: MiMalloc = MiMalloc;
 
-/// Freed memory is kept for some seconds, which spares the next query its page faults. That can come
-/// to several hundred megabytes, which a smaller limit than this has no room for.
+/// Freed memory is kept for some seconds, and in huge pages, which spares the next query its page
+/// faults. That can come to several hundred megabytes, which a smaller limit than this has no room for.
 const ROOMY_BYTES: u64 = 2 << 30;
 const LEAST_PURGE_KIB: std::ffi::c_long = 64;
 
 pub fn keep_within(limit_bytes: u64) {
-    if limit_bytes < ROOMY_BYTES {
-        option_set(sys::mi_option_purge_delay, 0);
-        // By default only whole huge pages go back, and a cache leaves few of them empty.
-        option_set(sys::mi_option_arena_purge_min_size, LEAST_PURGE_KIB);
+    if limit_bytes >= ROOMY_BYTES {
+        return;
+    }
+    option_set(sys::mi_option_purge_delay, 0);
+    option_set(sys::mi_option_arena_purge_min_size, LEAST_PURGE_KIB);
+    #[cfg(target_os = "linux")]
+    if let Err(error) = nix::sys::prctl::set_thp_disable(true) {
+        tracing::warn!(%error, "huge pages stay on, and may take this worker past its memory limit");
     }
 }

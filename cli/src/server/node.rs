@@ -28,7 +28,7 @@ impl Node {
         tuning: Tuning,
     ) -> Result<headcount_coordinator::Server> {
         let Self { log, listen, advertise, transport, resources } = self;
-        take_on("coordinator", resources);
+        describe_in_metrics("coordinator", resources);
         let memory_bytes = resources.memory_bytes;
         let config = headcount_coordinator::Config {
             log,
@@ -48,7 +48,8 @@ impl Node {
         discovery: Discovery,
     ) -> Result<headcount_worker::server::Server> {
         let Self { log, listen, advertise, transport, resources } = self;
-        take_on("worker", resources);
+        describe_in_metrics("worker", resources);
+        super::allocator::keep_within(resources.memory_bytes);
         let limits = Limits { memory_bytes: resources.memory_bytes, threads: resources.threads };
         let config =
             headcount_worker::server::Config { log, advertise, transport, id, discovery, limits };
@@ -56,8 +57,7 @@ impl Node {
     }
 }
 
-fn take_on(role: &'static str, resources: Resources) {
-    super::allocator::keep_within(resources.memory_bytes);
+fn describe_in_metrics(role: &'static str, resources: Resources) {
     METRICS.role.get_or_create(&[("role", role)]).set(1);
     METRICS.memory_limit_bytes.inc_by(resources.memory_bytes as i64);
 }
