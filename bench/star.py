@@ -56,7 +56,7 @@ def generate(folder: Path, scale: float) -> None:
     """Write each table as Parquet, and then all but the flat one as a DuckDB database."""
     folder.mkdir(parents=True, exist_ok=True)
     tables = ",".join([*DIMENSIONS, "orders", "lineitem"])
-    generator = [Path(sys.executable).with_name("tpchgen-cli"), "parquet", "--overwrite"]
+    generator = [str(Path(sys.executable).with_name("tpchgen-cli")), "parquet", "--overwrite"]
     subprocess.run([*generator, f"-s{scale}", f"-T{tables}", f"-o{folder}"], check=True)
     with tempfile.TemporaryDirectory(dir=folder) as partial:
         with duckdb.connect(f"{partial}/star.duckdb") as db:
