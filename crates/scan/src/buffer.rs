@@ -36,10 +36,7 @@ impl Buffer {
     }
 
     pub fn gather(table: &[u32], places: &[u32]) -> Self {
-        let mut buffer = Self::stale(places.len());
-        buffer.copy_from_slice(places);
-        crate::simd::look_up(table, &mut buffer);
-        buffer
+        Self::of(places.iter().map(|&place| table[place as usize]))
     }
 
     pub fn keep(mut self, part: Range<usize>) -> Self {

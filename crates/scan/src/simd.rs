@@ -172,10 +172,9 @@ pub(crate) fn set_bits(words: &mut [u64], bits: &[u32]) {
 
 /// Replaces each number by the entry of `table` that it names.
 pub(crate) fn look_up<T: Copy + Into<u32>>(table: &[T], numbers: &mut [u32]) {
-    let entry = |number: u32| table[number as usize].into();
-    let (eights, rest) = numbers.as_chunks_mut::<8>();
-    eights.iter_mut().for_each(|eight| *eight = eight.map(entry));
-    rest.iter_mut().for_each(|number| *number = entry(*number));
+    for number in numbers {
+        *number = table[*number as usize].into();
+    }
 }
 
 pub(crate) fn gather<T: Copy>(table: &[T], places: &[u32]) -> Vec<T> {
