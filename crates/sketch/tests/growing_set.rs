@@ -50,3 +50,11 @@ proptest! {
         prop_assert!(members(&total.to_set()) == expected);
     }
 }
+
+#[test]
+fn a_union_over_hundreds_of_blocks_is_counted() {
+    let spread = |step: u64| (0..20_000).map(|n| n * step).collect::<BTreeSet<_>>();
+    let (left, right) = (spread(1 << 13), spread(3 << 12));
+    let counted = GrowingSet::union_len(&[&growing(&left), &growing(&right)]).unwrap();
+    assert_eq!(counted, left.union(&right).count() as u64);
+}
