@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import duckdb
+import psutil
 
 import cluster
 
@@ -23,9 +24,11 @@ def load(binary: Path, file: Path, rows: int) -> str:
     """The seconds and the peak memory of one load, as two cells."""
     with tempfile.TemporaryDirectory(dir=file.parent) as store:
         start, place = time.perf_counter(), ["--data", f"{store}/data"]
-        loader = subprocess.Popen([binary, "load", "visits", file, *place], env=cluster.ENVIRONMENT)
-        peak = os.wait4(loader.pid, 0)[2].ru_maxrss * 1024
-        seconds = time.perf_counter() - start
+        command = [str(binary), "load", "visits", str(file), *place]
+        with psutil.Popen(command, env=cluster.ENVIRONMENT) as loader:
+            meter = cluster.MemoryMeter([loader])
+        meter.stopped.set()
+        seconds, peak = time.perf_counter() - start, meter.peak_bytes
         count = [str(binary), "sql", "--format", "csv", "SELECT count(*) FROM visits", *place]
         if subprocess.check_output(count, env=cluster.ENVIRONMENT).split()[-1] != b"%d" % rows:
             raise SystemExit(f"{file.name} gave the wrong number of rows")
