@@ -28,6 +28,8 @@ RELEASE = ROOT / "target/release"
 SAMPLE_SECONDS = 0.1
 # Upkeep follows a load. ClickHouse, too, is queried only after its last merge.
 SETTLE_SECONDS = 5
+# The last merges start when a table has had no write for ten seconds.
+QUIET_SECONDS = 12
 ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith("HEADCOUNT_")
 }
@@ -141,6 +143,14 @@ class Server:
 
     def has(self, table: str) -> bool:
         return any(table in row for row in self.run("SHOW TABLES"))
+
+    def settle(self) -> None:
+        """Wait until no compaction has run for a while."""
+        jobs = "SELECT id, state FROM system.jobs WHERE kind = 'compaction' ORDER BY 1"
+        before, now = None, self.run(jobs)
+        while now != before or any(state == "running" for _, state in now):
+            time.sleep(QUIET_SECONDS)
+            before, now = now, self.run(jobs)
 
     def memory(self) -> str:
         return ", ".join(f"{node.memory_info().rss >> 20} MiB" for node in self.nodes)

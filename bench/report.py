@@ -7,7 +7,7 @@ from answers import difference
 from results import Query, Results
 
 # The workload has eleven plain aggregates and then three queries about sets. The recipes follow.
-LEADING = [11, 14]
+FIRST, LEADING = "visitors", [11, 14]
 
 
 def problems(ours: Results, peers: dict[str, Results], queries: dict[str, Query]) -> list[str]:
@@ -53,8 +53,18 @@ def table(ours: Results, peers: dict[str, Results], names: list[str]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
+def pairs(ours: Results, peers: dict[str, Results]) -> dict[str, tuple[float, float]]:
+    """Each query's seconds in Headcount and in the best peer."""
+    return {
+        name: (timing.seconds, min(theirs))
+        for name, timing in ours.queries.items()
+        if (theirs := [it.queries[name].seconds for it in peers.values() if name in it.queries])
+    }
+
+
 def means(ours: Results, peers: dict[str, Results], names: list[str]) -> list[str]:
-    groups = {f"the first {count}": names[:count] for count in LEADING if count < len(names)}
+    leading = [count for count in LEADING if count < len(names) and names[0] == FIRST]
+    groups = {f"the first {count}": names[:count] for count in leading}
     groups[f"all {len(names)}"] = names
     lines = []
     for label, group in groups.items():

@@ -11,6 +11,8 @@ from typing import Any
 Rows = list[list[Any]]
 Run = Callable[[str], Rows]
 Query = dict[str, Any]
+LEAST_SECONDS = 0.5
+LISTED = range(0, 30_000, 3)
 
 
 @dataclass
@@ -46,6 +48,9 @@ def read_queries(only: list[str] | None, *paths: Path) -> dict[str, Query]:
     queries = tomllib.loads("\n".join(path.read_text() for path in paths))
     if unknown := set(only or []) - set(queries):
         raise SystemExit(f"there is no query named {', '.join(sorted(unknown))}")
+    for query in queries.values():
+        if "list" in query:
+            query["sql"] = query["sql"].format(list=", ".join(map(query["list"].format, LISTED)))
     return {name: query for name, query in queries.items() if not only or name in only}
 
 
@@ -56,10 +61,14 @@ def timed(run: Run, sql: str) -> tuple[float, Rows]:
 
 
 def best_of(run: Run, sql: str, runs: int, hopeless: float = float("inf")) -> Timing:
-    """Time a query `runs` times, or only once if that takes over `hopeless` seconds."""
+    """Time a query `runs` times, or only once if that takes over `hopeless` seconds. A quick one
+    goes on until it has had `LEAST_SECONDS`, since one interrupt can double its time.
+    """
     first, rows = timed(run, sql)
-    others = [timed(run, sql)[0] for _ in range(runs - 1 if first <= hopeless else 0)]
-    return Timing(sql, min([first, *others]), first, rows)
+    seconds = [first]
+    while first <= hopeless and (len(seconds) < runs or sum(seconds) < LEAST_SECONDS):
+        seconds.append(timed(run, sql)[0])
+    return Timing(sql, min(seconds), first, rows)
 
 
 def size_of(path: Path) -> int:

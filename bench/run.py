@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+import chart
 import cluster
 import peers
 import report
@@ -35,10 +36,12 @@ def arguments() -> argparse.Namespace:
     add("--queries", type=Path, nargs="+", default=[HERE / "queries.toml", HERE / "recipes.toml"])
     add("--only", nargs="+", metavar="QUERY")
     add("--runs", type=int, default=3, help="each time is the best of this many")
+    add("--give-up", action="store_true", help="stop a peer's query at twice the best peer's time")
     engines = parser.add_mutually_exclusive_group().add_argument
     engines("--only-headcount", action="store_true", help="compare with the peers' saved results")
     engines("--only-peers", action="store_true", help="save the peers' results and stop")
     add("--store", type=Path, help="keep Headcount's store here, and load it only if it is empty")
+    add("--chart", type=Path, metavar="FILE", help="draw the times in this SVG file")
     add("--serve", default="--workers 2", metavar="FLAGS", help="default: %(default)s")
     return parser.parse_args()
 
@@ -72,8 +75,9 @@ def main() -> None:
     rows, name = identify(data)
     work = args.work.resolve() / name
     work.mkdir(parents=True, exist_ok=True)
+    effort = peers.Effort(args.runs, args.give_up)
     if args.only_peers:
-        peers.measure(data, work, queries, args.runs)
+        peers.measure(data, work, queries, effort)
         return
 
     with tempfile.TemporaryDirectory(dir=work) as folder:
@@ -85,12 +89,14 @@ def main() -> None:
         when = min((results.measured for results in theirs.values()), default="never")
         origin = f"The peers were NOT run: their figures are saved ones, measured {when}."
     else:
-        theirs = peers.measure(data, work, queries, args.runs)
+        theirs = peers.measure(data, work, queries, effort)
         origin = "The peers were measured in this run."
 
     print(f"\n{rows:,} rows, {os.cpu_count()} cores, `serve {args.serve}`, best of {args.runs}.")
     print(origin, report.table(ours, theirs, list(queries)), "", sep="\n\n", end="")
     print(*report.means(ours, theirs, list(queries)), sep="\n")
+    if args.chart:
+        args.chart.write_text(chart.svg(report.pairs(ours, theirs)))
     for setup, results in theirs.items():
         for query in results.errors.keys() & queries.keys():
             print(f"{setup} failed {query}: {results.errors[query]}")

@@ -87,7 +87,7 @@ def shared(args: argparse.Namespace) -> None:
         stop = threading.Event()
 
         def median() -> list[float]:
-            times = (best_of(run, SQL["one_country_two_days"], 1).seconds for _ in range(101))
+            times = (timed(run, SQL["one_country_two_days"])[0] for _ in range(101))
             return [statistics.median(times)]
 
         def hog() -> None:
