@@ -5,11 +5,11 @@ mod describe;
 mod dictionaries;
 mod error;
 mod explain;
-mod long_sorts;
 mod matching;
 mod planner;
 mod scatter;
 mod set_comparisons;
+mod spill;
 mod standing;
 mod subqueries;
 mod syntax;
@@ -26,7 +26,7 @@ use datafusion::{
         runtime_env::RuntimeEnvBuilder,
     },
     logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder},
-    physical_plan::{execute_stream, stream::RecordBatchStreamAdapter},
+    physical_plan::stream::RecordBatchStreamAdapter,
     sql::{parser, sqlparser::ast::Statement},
 };
 use futures::StreamExt;
@@ -85,8 +85,8 @@ struct Query<'e> {
 impl Engine {
     pub fn new(log: Arc<Log>, workers: Arc<Workers>, memory_bytes: u64) -> Self {
         let dictionaries = Arc::new(NewestDictionaries::new(log.store().clone(), memory_bytes / 8));
-        let runtime =
-            RuntimeEnvBuilder::new().with_memory_limit(memory_bytes as usize, 0.4).build_arc();
+        let pool = Arc::new(spill::SpillingPool::new(memory_bytes as usize / 5 * 2));
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc();
         let functions = Functions::new(Algebra(Some(dictionaries.clone())));
         let sessions = Sessions::new(functions, runtime.expect("a runtime needs no I/O to build"));
         let services = standing::Services::new(log, workers.clone(), memory_bytes / 5 * 2);
@@ -204,8 +204,7 @@ impl Query<'_> {
     }
 
     async fn execute(&self, plan: &LogicalPlan) -> Result<SendableRecordBatchStream> {
-        let physical = self.state.query_planner().create_physical_plan(plan, &self.state).await?;
-        execute_stream(long_sorts::let_spill(physical)?, self.session.context.clone())
+        spill::execute(plan, &self.state, self.session.context.clone()).await
     }
 }
 

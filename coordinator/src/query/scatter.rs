@@ -30,8 +30,6 @@ use tonic::{Code, Status};
 use crate::cluster::{WorkerHandle, WorkerId, Workers};
 
 const MAX_WORKERS_LOST: usize = 8;
-/// A sort fills the pool before it goes to disk, and its next rows must still come in.
-const ALWAYS_GRANTED: usize = 4 << 20;
 
 /// One fragment over some shards of one version of a table.
 pub(super) struct Scan {
@@ -140,10 +138,7 @@ impl Scan {
                 let covered = match replies.message().await?.and_then(|reply| reply.part).ok_or_else(hung_up)? {
                     Part::Covered(covered) => covered,
                     Part::Arrow(page) => {
-                        match memory.size() < ALWAYS_GRANTED {
-                            true => memory.grow(page.len()),
-                            false => memory.try_grow(page.len()).map_err(super::QueryError::from)?,
-                        }
+                        memory.try_grow(page.len()).map_err(super::QueryError::from)?;
                         bytes += page.len() as u64;
                         batches.extend(pages.read(page).map_err(|error| Status::internal(error.to_string()))?);
                         continue;

@@ -13,7 +13,6 @@ use datafusion::{
     error::{DataFusionError, Result},
     execution::{SessionState, TaskContext, memory_pool::MemoryReservation},
     logical_expr::{Expr, LogicalPlan, Volatility},
-    physical_plan::execute_stream,
     sql::sqlparser::ast::Statement,
 };
 use futures::TryStreamExt;
@@ -22,7 +21,7 @@ use headcount_plan::conform;
 use parking_lot::Mutex;
 
 use super::{At, Own, Sources, Standing, key, state::last_change};
-use crate::query::{Engine, QueryError, presentable, tables::StoredTable};
+use crate::query::{Engine, QueryError, presentable, spill, tables::StoredTable};
 
 pub struct Planned {
     plan: LogicalPlan,
@@ -142,8 +141,7 @@ impl Planned {
 
     /// The whole answer, for which `memory` grows.
     pub async fn run(&self, memory: &MemoryReservation) -> Result<RecordBatch, QueryError> {
-        let physical = self.state.query_planner().create_physical_plan(&self.plan, &self.state);
-        let mut stream = execute_stream(physical.await?, self.context.clone())?;
+        let mut stream = spill::execute(&self.plan, &self.state, self.context.clone()).await?;
         let mut batches = Vec::new();
         while let Some(batch) = stream.try_next().await? {
             let sizes = batch.columns().iter().map(|it| it.to_data().get_slice_memory_size());
