@@ -10,7 +10,7 @@ use chrono::{DateTime, Offset, TimeZone};
 use headcount_catalog::Table;
 
 /// A day with this many rows in each shard has its own segments. Smaller days share.
-const DAY_ROWS_PER_SHARD: usize = 1 << 10;
+const DAY_ROWS_PER_SHARD: usize = 1 << 12;
 const DAY_SECONDS: i64 = 86_400;
 
 /// Counts rows by day, in the zone of their column.
@@ -111,14 +111,14 @@ mod tests {
 
     #[test]
     fn a_large_day_stands_alone_and_starts_at_local_midnight() {
-        let rows = [(1, 5), (30, 2000), (50, 5), (75, 5)];
+        let rows = [(1, 5), (30, 5000), (50, 5), (75, 5)];
         assert_eq!(cuts("UTC", &rows), [24, 48]);
         assert_eq!(cuts("Asia/Tokyo", &rows), [15, 39]);
     }
 
     #[test]
     fn small_days_share_a_segment() {
-        let days: Vec<_> = (0..1000).map(|day| (day * 24, 2)).collect();
+        let days: Vec<_> = (0..1000).map(|day| (day * 24, 8)).collect();
         assert_eq!(cuts("UTC", &days), [512 * 24]);
     }
 }

@@ -6,6 +6,7 @@
 use std::{
     cell::Cell,
     collections::BTreeSet,
+    panic::resume_unwind,
     sync::{
         Arc,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -15,6 +16,7 @@ use std::{
 
 use headcount_scan::ScanError;
 use parking_lot::{Condvar, Mutex};
+use thread_priority::ThreadPriority::Crossplatform;
 use tokio_util::sync::CancellationToken;
 
 /// A job stands back by this many times what it has had, up to [`LONGEST_WAIT`].
@@ -23,6 +25,8 @@ const LONGEST_WAIT: Duration = Duration::from_millis(400);
 /// The least that a job runs before it gives way, and the least before it gives way to its equal.
 const SHORT_SLICE: Duration = Duration::from_micros(100);
 const LONG_SLICE: Duration = Duration::from_millis(20);
+/// Out of 100. On Linux it gives about a tenth of a core that others want too.
+const BACKGROUND_PRIORITY: u8 = 24;
 
 pub(crate) struct Cores {
     count: usize,
@@ -118,14 +122,26 @@ impl Job {
             let others: Vec<_> = (1..self.cores.count).map(|_| scope.spawn(run)).collect();
             let mut results = run()?;
             for other in others {
-                results
-                    .extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+                results.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic))?);
             }
             Ok::<_, E>(results)
         })?;
         results.sort_by_key(|&(index, _)| index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
+}
+
+/// Blocks while `work` runs on a thread of low priority, which needs no [`Core`]. Work that held
+/// one would still compete with a coordinator on the same machine.
+///
+/// `work` must not read or write storage, as any thread that it started would inherit its priority.
+pub(crate) fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let run = move || {
+        // Where the system refuses, the work is only less polite.
+        let _ = BACKGROUND_PRIORITY.try_into().map(|it| Crossplatform(it).set_for_current());
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|it| resume_unwind(it))
 }
 
 /// The right to run.

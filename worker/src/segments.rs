@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::{
-    array::{ArrayRef, Int64Array, UInt32Array},
-    compute::concat,
-};
+use arrow::array::{Int64Array, UInt32Array};
 use headcount_catalog::{Extent, ObjectId, Segment, SegmentId, Store, Table, Version};
 use headcount_segment::{
     ColumnId, ColumnRows, ObjectWriter, Physical, SegmentLayout, Span, order_by,
@@ -45,8 +42,8 @@ impl ShardRows {
         })
     }
 
-    /// Makes a segment of the rows between each two of `cuts`. It calls `pause` between columns.
-    pub fn encode(&self, table: &Table, cuts: &[i64], pause: &dyn Fn()) -> Result<Encoded> {
+    /// Makes a segment of the rows between each two of `cuts`.
+    pub fn encode(&self, table: &Table, cuts: &[i64]) -> Result<Encoded> {
         let period = |time: Option<i64>| {
             time.map_or(0, |time| cuts.partition_point(|&cut| cut <= time) as u32)
         };
@@ -62,7 +59,7 @@ impl ShardRows {
             let order =
                 UInt32Array::from(gather(&by_key, &by_period[ends[0] as usize..ends[1] as usize]));
             let keys = gather(&self.keys, order.values());
-            let others = self.others.iter().inspect(|_| pause());
+            let others = self.others.iter();
             let others = others.map(|(column, rows)| Ok((*column, pick(rows, &order)?)));
             let segment = |others: ProcessResults<_, WorkerError>| {
                 encoded.writer.segment((table.key, &keys), others)
@@ -102,11 +99,6 @@ pub(crate) fn pick(rows: &ColumnRows, places: &UInt32Array) -> Result<ColumnRows
         ColumnRows::Codes(codes) => ColumnRows::Codes(gather(codes, places.values())),
         ColumnRows::Plain(values) => ColumnRows::Plain(values.take(places)?),
     })
-}
-
-/// Joins one or more arrays that [`Physical::as_array`] gave.
-pub(crate) fn join(arrays: &[ArrayRef]) -> Result<Physical> {
-    Ok(Physical::of(&concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)?)
 }
 
 /// An object in the making.

@@ -20,7 +20,7 @@ use crate::{
 /// A worker holds a call's output in memory, and what it unpacks is several times its input.
 const PART_BYTES_PER_STORED_BYTE: u64 = 8;
 
-/// Does all the merges that are due now, and says whether there were any. Their results may make
+/// Does merges that are due now, and says whether there were any. Their results may make
 /// more due.
 pub(super) async fn round(
     coordinator: &Coordinator,

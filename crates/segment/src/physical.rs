@@ -9,7 +9,7 @@ use arrow::{
         Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Decimal128Array, Int64Array,
         StringArray, UInt32Array, make_array, new_null_array,
     },
-    compute::{CastOptions, cast_with_options, take},
+    compute::{CastOptions, cast_with_options, concat, take},
     datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, UInt64Type},
     error::ArrowError,
     row::{RowConverter, SortField},
@@ -116,6 +116,11 @@ impl Physical {
         } else {
             Self::Bytes(values.map(|value| value?.bytes()).collect())
         }
+    }
+
+    /// Joins one or more arrays that [`Self::as_array`] gave.
+    pub fn join(arrays: &[ArrayRef]) -> Result<Self, ArrowError> {
+        Self::of(&concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 
     /// The values at `places`.

@@ -80,7 +80,9 @@ impl GrowingSet {
                 Form::Whole(ExactSet { members: Members::Codes(name, ours), .. }),
                 Form::Listed(theirs),
             ) if *name == theirs.name => {
-                self.len += theirs.codes().filter(|&code| ours.insert(code)).count() as u64;
+                let new = theirs.absent_from(ours);
+                self.len += new.len() as u64;
+                ours.extend(new);
             }
             (Form::Whole(ours), _) => {
                 ours.apply(SetOperation::Or, &other.to_set())?;

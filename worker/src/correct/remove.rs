@@ -96,7 +96,7 @@ fn split(
     found: &Found,
     wants_removed: bool,
 ) -> Result<(Encoded, Option<Encoded>)> {
-    let rows = read_rows(shared, table, &[&found.segment], &|| ())?;
+    let rows = read_rows(shared, table, &[&found.segment])?;
     let mut goes = vec![false; rows.keys.len()];
     found.runs.iter().for_each(|run| goes[run.start as usize..run.end as usize].fill(true));
     let half = |going: bool| {
@@ -105,7 +105,7 @@ fn split(
         let keys = places.values().iter().map(|&place| rows.keys[place as usize]).collect();
         let others = rows.others.iter().map(|(column, all)| Ok((*column, pick(all, &places)?)));
         let others = others.collect::<Result<_>>()?;
-        ShardRows { shard: rows.shard, keys, others }.encode(table, &[], &|| ())
+        ShardRows { shard: rows.shard, keys, others }.encode(table, &[])
     };
     Ok((half(false)?, wants_removed.then(|| half(true)).transpose()?))
 }

@@ -9,7 +9,7 @@ use crate::{
     calendar::Calendar,
     cores::Job,
     error::{Result, WorkerError},
-    segments::{Encoded, ShardRows, join, pick},
+    segments::{Encoded, ShardRows, pick},
 };
 
 pub(super) struct Part {
@@ -110,7 +110,7 @@ impl Part {
         let has_rows =
             |&shard: &usize| self.batches.iter().any(|starts| starts[shard] < starts[shard + 1]);
         job.map((0..self.shards).filter(has_rows), |shard| {
-            self.shard_rows(shard)?.encode(table, &cuts, &|| ())
+            self.shard_rows(shard)?.encode(table, &cuts)
         })
     }
 
@@ -128,7 +128,7 @@ impl Part {
             match arrays.is_empty() {
                 true if index == self.key => rows.keys = codes.concat(),
                 true => rows.others.push((column.id, ColumnRows::Codes(codes.concat()))),
-                false => rows.others.push((column.id, ColumnRows::Plain(join(&arrays)?))),
+                false => rows.others.push((column.id, ColumnRows::Plain(Physical::join(&arrays)?))),
             }
         }
         Ok(rows)

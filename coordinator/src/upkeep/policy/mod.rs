@@ -16,8 +16,12 @@ use itertools::Itertools;
 
 /// Workers give a day with this many rows in a shard its own segment, and cut smaller days into
 /// runs of this size.
-const RUN_ROWS: u64 = 1 << 10;
+const RUN_ROWS: u64 = 1 << 12;
 const MAX_MERGE_ROWS: u64 = 1 << 20;
+/// While writes go on, large merges take turns with the small ones that those writes make due.
+const MAX_BUSY_ROUND_BYTES: u64 = 64 << 20;
+/// Commits wait for the disk while a larger object is flushed.
+const MAX_CALL_BYTES: u64 = 16 << 20;
 const MAX_CHUNK_BYTES: u64 = 8 << 20;
 /// A chunk of one hash part can be skipped in a lookup, so it stays apart unless it is tiny.
 const MAX_PARTED_CHUNK_BYTES: u32 = 16 << 10;
@@ -96,6 +100,15 @@ pub(super) fn plan(table: &Table, pace: Pace, max_bytes: u64) -> Vec<Merge> {
             merges.push(Merge::of_chunks(*id, merged));
         }
     }
+    if pace == Pace::Busy {
+        merges.sort_by_key(|merge| merge.stored_bytes);
+        let mut taken = 0;
+        merges.retain(|merge| {
+            let has_room = taken < MAX_BUSY_ROUND_BYTES;
+            taken += merge.stored_bytes;
+            has_room
+        });
+    }
     merges
 }
 
@@ -116,6 +129,7 @@ pub(super) fn evacuate(table: &Table, objects: &HashSet<ObjectId>) -> Vec<Merge>
 /// An object is deleted only when all of it is dead, so pieces that will be merged again at about
 /// the same time go together: chunks apart from segments, and large apart from small.
 pub(super) fn calls(mut merges: Vec<Merge>, max_bytes: u64) -> Vec<Compaction> {
+    let max_bytes = max_bytes.min(MAX_CALL_BYTES);
     let is_chunks = |merge: &Merge| matches!(merge.of, Pieces::Chunks(..));
     merges.sort_by_key(|merge| (is_chunks(merge), merge.stored_bytes));
     let mut calls = Vec::<Compaction>::new();
