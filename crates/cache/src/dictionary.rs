@@ -37,6 +37,9 @@ impl Cache {
         data_type: &DataType,
         codes: &[u32],
     ) -> Result<Physical> {
+        if let Some(run) = self.decode_run(dictionary, codes)? {
+            return Ok(run);
+        }
         let chunks = &dictionary.chunks;
         let holds = |place: usize, code: u32| {
             chunks.get(place).is_some_and(|chunk| code.wrapping_sub(chunk.first_code) < chunk.len)
@@ -60,6 +63,30 @@ impl Cache {
             Physical::is_integer(data_type),
             places.into_iter().zip(codes).map(value),
         ))
+    }
+
+    /// `None` unless `codes` are consecutive and all in chunks, which are then copied in one go.
+    fn decode_run(&self, dictionary: &Dictionary, codes: &[u32]) -> Result<Option<Physical>> {
+        let Some((&first, &last)) = codes.first().zip(codes.last()) else { return Ok(None) };
+        if last.wrapping_sub(first) as usize + 1 != codes.len() || !codes.is_sorted_by(|a, b| a < b)
+        {
+            return Ok(None);
+        }
+        let all = &dictionary.chunks;
+        let from = &all[all.partition_point(|chunk| chunk.codes().end <= first)..];
+        let chunks = &from[..from.partition_point(|chunk| chunk.first_code <= last)];
+        let part = |chunk: &Chunk| {
+            let start = first.max(chunk.first_code);
+            ((start - chunk.first_code) as usize, (start..chunk.codes().end.min(last + 1)).len())
+        };
+        if chunks.iter().map(|chunk| part(chunk).1).sum::<usize>() < codes.len() {
+            return Ok(None);
+        }
+        let read = self.chunks(&chunks.iter().map(Some).collect::<Vec<_>>(), Keep::InBoth)?;
+        let slices = read.iter().flatten().zip(chunks.iter().map(part));
+        let slices: Vec<_> =
+            slices.map(|(read, (start, len))| read.values.as_array().slice(start, len)).collect();
+        Ok(Some(Physical::join(&slices)?))
     }
 
     /// The HLL coupon of every code.

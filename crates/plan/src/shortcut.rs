@@ -1,4 +1,4 @@
-//! Recognises conditions that the kernel can test on stored numbers.
+//! Recognises conditions that the kernel can test on stored numbers, or on a whole dictionary.
 
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
@@ -8,6 +8,24 @@ use headcount_segment::Physical;
 use crate::{buckets::nanoseconds, column_index};
 
 pub(crate) fn shortcut(condition: &Expr, inputs: &[DataType]) -> Option<Shortcut> {
+    on_numbers(condition, inputs).or_else(|| is_comparison(condition).then_some(Shortcut::Compared))
+}
+
+fn is_comparison(condition: &Expr) -> bool {
+    let is_plain = |it: &Expr| matches!(it, Expr::Column(_) | Expr::Literal(..));
+    match condition {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or | Operator::And, right }) => {
+            is_comparison(left) && is_comparison(right)
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq | Operator::NotEq, right }) => {
+            is_plain(left) && is_plain(right)
+        }
+        Expr::InList(list) => is_plain(&list.expr) && list.list.iter().all(is_plain),
+        _ => false,
+    }
+}
+
+fn on_numbers(condition: &Expr, inputs: &[DataType]) -> Option<Shortcut> {
     let BinaryExpr { left, op, right } = match condition {
         Expr::IsNotNull(operand) => return column_index(operand).map(|_| Shortcut::NotNull),
         Expr::BinaryExpr(comparison) => comparison,

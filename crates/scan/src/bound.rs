@@ -53,7 +53,7 @@ pub trait Function {
     /// Whether the same arguments always give the same result.
     fn is_repeatable(&self) -> bool;
 
-    /// What a condition comes to, if it is simple enough to test on stored numbers.
+    /// What a condition comes to, if it is simple.
     fn shortcut(&self) -> Option<Shortcut>;
 
     fn call(&self, args: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef>;
@@ -65,4 +65,6 @@ pub enum Shortcut {
     NotNull,
     /// Its physical integer is in this inclusive range.
     Between(i64, i64),
+    /// It is compared with constants, which is quick enough to try on any number of values.
+    Compared,
 }

@@ -2,7 +2,9 @@
 
 use std::{cell::Cell, ops::AddAssign};
 
-use crate::{Binder, Host, TableReader};
+use headcount_segment::KeySet;
+
+use crate::{Binder, Host, TableReader, simd};
 
 pub(crate) struct Context<'a> {
     pub table: &'a dyn TableReader,
@@ -35,6 +37,12 @@ impl Window {
     /// A bound on offsets into the window.
     pub fn width(self) -> usize {
         (self.end - self.base()) as usize
+    }
+
+    /// Sets the bits of those of `keys` that are in the window, which is not the NULL key's.
+    pub fn add_keys(self, keys: &KeySet, words: &mut [u64]) {
+        let (skipped, theirs) = keys.words(self.base() as usize / 64..self.end as usize / 64);
+        simd::or_into(&mut words[skipped..], theirs);
     }
 }
 

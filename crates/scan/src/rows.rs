@@ -60,6 +60,12 @@ impl IdRange {
         Self { nulls: id == 0, others: (id != 0).then_some((id, id)) }
     }
 
+    /// Whether all its IDs have their flag set. It looks at no more than `most` flags.
+    pub fn is_within(self, flags: &[bool], most: usize) -> bool {
+        let others = self.others.map_or(&[][..], |(a, b)| &flags[a as usize..=b as usize]);
+        others.len() <= most && !others.contains(&false) && (!self.nulls || flags[0])
+    }
+
     pub fn constant(self) -> Option<u32> {
         match self.others {
             None => Some(0),

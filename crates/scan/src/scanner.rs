@@ -17,6 +17,8 @@ use crate::{
 
 /// So few rows of a shard fit in the cache whatever their keys, and are one window.
 const FEW_ROWS: u64 = 1 << 12;
+/// Starting on a segment costs as much as a few hundred of its rows, so a window takes this many.
+const ROWS_PER_VISIT: u64 = 1 << 9;
 const WIDEST_WINDOW: u32 = 1 << 18;
 /// Fixed, so that rows made per key come in the same order on any worker.
 const PER_KEY_WINDOW: u32 = 1 << 15;
@@ -86,12 +88,15 @@ impl Scanner<'_> {
         }
         let end_of_keys = (table.last_code(table.key(), shard) + 1).next_multiple_of(64);
         let mut start = table.next_key(shard, 1);
-        let rows: u64 = table.segments(shard).iter().map(|it| u64::from(it.rows)).sum();
+        let segments = table.segments(shard);
+        let rows: u64 = segments.iter().map(|it| u64::from(it.rows)).sum();
+        let least = u64::from(end_of_keys) * ROWS_PER_VISIT * segments.len() as u64 / rows.max(1);
+        let least = least.min(WIDEST_WINDOW.into()) as u32;
         while start < end_of_keys {
             let best = match &self.output {
                 _ if per_key => PER_KEY_WINDOW,
                 Output::Partials(aggregator) if rows > FEW_ROWS => {
-                    aggregator.best_window().min(WIDEST_WINDOW)
+                    aggregator.best_window().clamp(least, WIDEST_WINDOW)
                 }
                 _ => u32::MAX,
             };

@@ -170,6 +170,13 @@ pub(crate) fn set_bits(words: &mut [u64], bits: &[u32]) {
     in_eights(bits, |_, bit| words[bit as usize / 64] |= 1 << (bit % 64));
 }
 
+/// The same, for bits that mostly lie near the last. Fewer of them then wait for the same write.
+#[multiversion(targets("x86_64+avx2+bmi2"))]
+pub(crate) fn set_close_bits(words: &mut [u64], bits: &[u32]) {
+    let bytes = bytemuck::cast_slice_mut::<u64, u8>(words);
+    in_eights(bits, |_, bit| bytes[bit as usize / 8] |= (1_u32 << (bit % 8)) as u8);
+}
+
 /// Replaces each number by the entry of `table` that it names.
 pub(crate) fn look_up<T: Copy + Into<u32>>(table: &[T], numbers: &mut [u32]) {
     for number in numbers {

@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::ast::{
     BinaryOperator, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr,
     FunctionArgumentList, FunctionArguments, Ident, Query,
 };
-use headcount_plan::functions::TUPLE;
+use headcount_plan::functions::{TUPLE, UNION_COUNT};
 use headcount_walk::Walk;
 
 use crate::query::QueryError;
@@ -48,8 +48,20 @@ fn expansion(call: &Function) -> Result<Option<Expr>, QueryError> {
             return Err(QueryError::Invalid("write approx_count_distinct(value [, lg_k])".into()));
         }
         "intersect_count" => Some(intersect_count(call, &args())?),
+        // Each frame's union is then never written out.
+        "bitmap_count" => match &args()[..] {
+            [Expr::Function(sets)] if sets.over.is_some() && is_union(sets) => {
+                let name = Ident::new(UNION_COUNT).into();
+                Some(Expr::Function(Function { name, ..sets.clone() }))
+            }
+            _ => None,
+        },
         _ => None,
     })
+}
+
+fn is_union(call: &Function) -> bool {
+    call.name.to_string() == "bitmap_union"
 }
 
 /// The IDs that have a row with each of the values.

@@ -57,7 +57,7 @@ pub(super) const AGGREGATES: &[Definition] = &[
     },
     Definition {
         name: UNION_COUNT,
-        usage: "(set)",
+        usage: "(set), with a set from bitmap_agg",
         typing: |args| of_sets(args).map(|(args, _)| (args, DataType::Int64)),
     },
     Definition {

@@ -29,7 +29,7 @@ pub use self::{
 /// `count(DISTINCT a, b)` counts this function of its arguments.
 pub const TUPLE: &str = "hc_tuple";
 /// The size of the union of sets, without writing that union out.
-pub const UNION_COUNT: &str = "hc_union_count";
+pub const UNION_COUNT: &str = "bitmap_union_count";
 
 #[derive(Clone)]
 pub struct Functions {

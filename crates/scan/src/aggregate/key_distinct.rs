@@ -33,7 +33,6 @@ pub(super) struct KeyDistinct<'a> {
     data_type: DataType,
     pairs: PairSet,
     tally: Tally,
-
     /// A shard, and its keys' coupons.
     coupons: Option<(u32, Vec<u32>)>,
     last_width: usize,
@@ -46,7 +45,6 @@ impl<'a> KeyDistinct<'a> {
             data_type: data_type.clone(),
             pairs: PairSet::new(MOST_BITSET_BYTES),
             tally: Tally::new(kind),
-
             coupons: None,
             last_width: 0,
         }
@@ -73,9 +71,7 @@ impl Accumulator for KeyDistinct<'_> {
         let Some(ours) = self.pairs.words_of(group, rows.len(), (bound, window.width())) else {
             return Ok(false);
         };
-        let (skipped, words) = key_set.words(window.base() as usize / 64..window.end as usize / 64);
-        simd::or_into(&mut ours[skipped..], words);
-
+        window.add_keys(key_set, ours);
         Ok(true)
     }
 

@@ -111,7 +111,10 @@ impl<'a> Aggregator<'a> {
         if !witnessed && !self.groups.keeps_track() {
             self.seen.resize(bound.max(self.seen.len()), false);
             let seen = &mut self.seen[..];
-            ids.for_each(1, |_, group| seen[group] = true);
+            let range = self.groups.lone().and_then(|group| group.range(rows));
+            if !range.is_some_and(|range| range.is_within(seen, rows.len())) {
+                ids.for_each(1, |_, group| seen[group] = true);
+            }
         }
         let host = self.context.host;
         for Measuring { accumulator, filter, .. } in &mut self.measures {

@@ -53,7 +53,10 @@ impl PairSet {
         self.prepare(ids.len(), groups.bound, id_bound);
         if self.stride > 0 {
             simd::combine(&mut ids, groups.ids, self.stride as u32 * 64, base.wrapping_neg());
-            return simd::set_bits(&mut self.words, &ids);
+            return match groups.ids {
+                Ids::Constant(_) => simd::set_close_bits(&mut self.words, &ids),
+                Ids::Each(_) => simd::set_bits(&mut self.words, &ids),
+            };
         }
         self.ids.extend(ids.iter().map(|id| id - base));
         match groups.ids {

@@ -7,7 +7,7 @@ use headcount_segment::{ColumnId, Physical};
 
 use super::{
     Domain, Filter, ForeignKey, Grid, IdExpr, Question, Tuples, ValueExpr, ids::How, memo::Memo,
-    test::Test,
+    test::Test, tuples::combinations,
 };
 use crate::{
     Expr, Formula, Function, Result, ScanError, Shortcut, context::Context, frame::Vector,
@@ -177,18 +177,32 @@ impl<'a> Compiler<'a> {
                 _ => {}
             }
         }
-        let Some(IdExpr { domain, how: How::Memo(memo) }) = self.cheap_ids(expr, self.widest())?
-        else {
-            return Ok(Test::Values(self.values(expr)?));
-        };
-        if domain.data_type != DataType::Boolean {
+        if self.data_type(expr)? != DataType::Boolean {
             return Ok(Test::Values(self.values(expr)?));
         }
-        let yes = domain.meet(&Physical::Ints(Int64Array::from(vec![1])))[0];
-        Ok(match memo.into_test(yes) {
-            Ok((arg, passes)) => Test::among(arg, passes),
-            Err(memo) => Test::Ids(IdExpr { domain, how: How::Memo(memo) }, yes, yes),
+        if let Some(test) = self.tried_on_every_value(expr)? {
+            return Ok(test);
+        }
+        Ok(match self.cheap_ids(expr, self.widest())? {
+            Some(ids @ IdExpr { how: How::Memo(_), .. }) => {
+                let yes = ids.domain.meet(&Physical::Ints(Int64Array::from(vec![1])))[0];
+                Test::Ids(ids, yes, yes)
+            }
+            _ => Test::Values(self.values(expr)?),
         })
+    }
+
+    /// `None` unless `condition` has one argument, whose values are known and few enough.
+    fn tried_on_every_value(&self, condition: &Expr) -> Result<Option<Test<'a>>> {
+        let Expr::Call(function, args) = condition else { return Ok(None) };
+        let ([arg], true) = (&args[..], function.is_repeatable()) else { return Ok(None) };
+        let most = if function.shortcut().is_some() { usize::MAX } else { MOST_PREFILLED };
+        let fits = |arg: &IdExpr| {
+            arg.has_fixed_domain() && !arg.domain.is_key() && arg.bound() <= self.widest().min(most)
+        };
+        let arg = self.cheap_ids(arg, self.widest())?.filter(fits);
+        // A value that fails may be in no row that the query keeps. If it is, it fails again.
+        Ok(arg.and_then(|arg| Test::among(arg, &**function).ok()))
     }
 
     /// IDs that need no lookup for each row. A function may have `widest` tuples of arguments.
@@ -219,7 +233,7 @@ impl<'a> Compiler<'a> {
     ) -> Result<Option<IdExpr<'a>>> {
         let args = args.iter().map(|arg| self.cheap_ids(arg, widest));
         let Some(args) = args.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
-        let tuples = args.iter().fold(1, |tuples: usize, arg| tuples.saturating_mul(arg.bound()));
+        let tuples = combinations(&args);
         if tuples > widest || !function.is_repeatable() {
             return Ok(None);
         }

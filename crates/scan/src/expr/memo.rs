@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use headcount_segment::Physical;
 
-use super::{Domain, IdExpr, Tuples};
+use super::{Domain, Tuples};
 use crate::{
     Function, Result,
     buffer::Buffer,
@@ -40,17 +40,6 @@ impl<'a> Memo<'a> {
             self.results = vec![UNKNOWN; all.len()];
             // A value that fails may be in no row that the query keeps. If it is, it fails again.
             self.complete = self.fill(&all, domain).is_ok();
-        }
-    }
-
-    /// If every result is known: the lone argument, and which of its IDs give `result`.
-    pub fn into_test(
-        mut self: Box<Self>,
-        result: u32,
-    ) -> Result<(IdExpr<'a>, Vec<bool>), Box<Self>> {
-        match self.complete.then(|| self.args.take_lone()).flatten() {
-            Some(arg) => Ok((arg, self.results.iter().map(|&other| other == result).collect())),
-            None => Err(self),
         }
     }
 

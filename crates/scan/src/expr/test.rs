@@ -5,7 +5,7 @@ use headcount_segment::{Numbers, Value};
 
 use super::{IdExpr, ValueExpr, ids::How};
 use crate::{
-    Result,
+    Function, Result,
     buffer::BATCH,
     rows::{Origin, Rows},
     simd,
@@ -13,6 +13,7 @@ use crate::{
 
 /// The most IDs that are looked at to judge a segment.
 const WIDEST_RANGE: u32 = 256;
+const TRIED_AT_ONCE: u32 = 1 << 14;
 
 pub(super) enum Test<'a> {
     /// A stored column's integer is in the inclusive range.
@@ -33,17 +34,23 @@ pub(super) enum Forecast {
 }
 
 impl<'a> Test<'a> {
-    /// `passes` has a flag for every ID of `expr`.
-    pub fn among(expr: IdExpr<'a>, passes: Vec<bool>) -> Self {
-        let ids = simd::places_of(&passes, true);
-        match ids[..] {
+    /// Tries `condition` on every value of `expr`.
+    pub fn among(expr: IdExpr<'a>, condition: &dyn Function) -> Result<Self> {
+        let (bound, mut ids) = (expr.bound() as u32, Vec::new());
+        for first in (0..bound).step_by(TRIED_AT_ONCE as usize) {
+            let some: Vec<u32> = (first..bound.min(first.saturating_add(TRIED_AT_ONCE))).collect();
+            let results = condition.call(vec![expr.domain.array(&some)?], some.len())?;
+            places_of_true(&results, first, &mut ids);
+        }
+        Ok(match ids[..] {
             [] => Self::Ids(expr, 1, 0),
             [first, .., last] if (last - first) as usize >= ids.len() => {
-                let share = ids.len() as f32 / passes.len() as f32;
-                Self::Among(expr, passes, share)
+                let mut passes = vec![false; bound as usize];
+                ids.iter().for_each(|&id| passes[id as usize] = true);
+                Self::Among(expr, passes, ids.len() as f32 / bound as f32)
             }
             [first, ..] => Self::Ids(expr, first, first + ids.len() as u32 - 1),
-        }
+        })
     }
 
     pub fn may_fail(&self) -> bool {
@@ -169,15 +176,17 @@ impl<'a> Test<'a> {
                 simd::look_up(passes, &mut ids);
                 simd::places_between(&ids, (1, 1), first, places);
             }
-            Self::Values(expr) => {
-                let values = expr.array(batch)?;
-                let Some(flags) = values.as_boolean_opt() else { return Ok(()) };
-                let valid = flags.nulls().map(|nulls| flags.values() & nulls.inner());
-                let words: Vec<u64> =
-                    valid.as_ref().unwrap_or(flags.values()).bit_chunks().iter_padded().collect();
-                simd::places_of_ones(&words, first, places);
-            }
+            Self::Values(expr) => places_of_true(&expr.array(batch)?, first, places),
         }
         Ok(())
     }
+}
+
+/// Adds to `places` those of the values that are true, counting from `first`.
+fn places_of_true(values: &dyn Array, first: u32, places: &mut Vec<u32>) {
+    let Some(flags) = values.as_boolean_opt() else { return };
+    let valid = flags.nulls().map(|nulls| flags.values() & nulls.inner());
+    let words: Vec<u64> =
+        valid.as_ref().unwrap_or(flags.values()).bit_chunks().iter_padded().collect();
+    simd::places_of_ones(&words, first, places);
 }

@@ -6,20 +6,27 @@ use super::{IdExpr, Pairing};
 use crate::{
     Result,
     rows::{Ids, Rows},
+    simd,
 };
+
+/// So few combinations all get an ID, whether or not they occur, which needs no lookup.
+const MOST_MULTIPLIED: usize = 64;
 
 pub(crate) struct Tuples<'a> {
     columns: Vec<IdExpr<'a>>,
     /// Each joins one more column to those before it. Where there is one for every column,
     /// the first joins its column to a constant, which makes thinly spread IDs dense.
+    /// With none, the columns' IDs are the digits of a tuple's.
     pairings: Vec<Pairing>,
 }
 
 impl<'a> Tuples<'a> {
     /// A lone column whose bound is at most `widest` keeps its own IDs.
     pub fn new(columns: Vec<IdExpr<'a>>, widest: usize) -> Self {
+        let is_fixed = |column: &IdExpr| column.has_fixed_domain() && !column.domain.is_key();
         let pairings = match &columns[..] {
             [lone] if lone.bound() > widest => 1,
+            all if all.iter().all(is_fixed) && combinations(all) <= MOST_MULTIPLIED => 0,
             _ => columns.len().saturating_sub(1),
         };
         Self { columns, pairings: (0..pairings).map(|_| Pairing::default()).collect() }
@@ -31,11 +38,7 @@ impl<'a> Tuples<'a> {
 
     /// The only column, if a tuple's ID is that column's.
     pub fn lone(&self) -> Option<&IdExpr<'a>> {
-        self.columns.first().filter(|_| self.pairings.is_empty())
-    }
-
-    pub fn take_lone(&mut self) -> Option<IdExpr<'a>> {
-        self.columns.pop_if(|_| self.pairings.is_empty())
+        self.columns.first().filter(|_| self.columns.len() == 1 && self.pairings.is_empty())
     }
 
     /// The IDs that have occurred, where the tuples keep track of that.
@@ -48,7 +51,7 @@ impl<'a> Tuples<'a> {
     }
 
     pub fn bound(&self) -> usize {
-        self.pairings.last().map(Pairing::bound).or(self.lone().map(IdExpr::bound)).unwrap_or(1)
+        self.pairings.last().map_or_else(|| combinations(&self.columns), Pairing::bound)
     }
 
     /// Whether all these rows are known to have one tuple, without reading them.
@@ -58,11 +61,23 @@ impl<'a> Tuples<'a> {
 
     pub fn ids(&mut self, rows: &Rows) -> Result<Ids> {
         let unpaired = self.columns.len() - self.pairings.len();
-        let (first, others) = self.columns.split_at_mut(unpaired);
-        let mut left = match first {
-            [first] => (first.ids(rows)?, first.bound()),
-            _ => (Ids::Constant(0), 1),
-        };
+        let (digits, others) = self.columns.split_at_mut(unpaired);
+        let mut left = (Ids::Constant(0), 1);
+        for column in digits {
+            let (ids, base) = (column.ids(rows)?, column.bound());
+            let ids = match (left.0, ids) {
+                (Ids::Constant(0), ids) => ids,
+                (Ids::Constant(high), Ids::Constant(low)) => {
+                    Ids::Constant(high * base as u32 + low)
+                }
+                (high, low) => {
+                    let mut low = low.into_buffer(rows.len());
+                    simd::combine(&mut low, &high, base as u32, 0);
+                    Ids::Each(low)
+                }
+            };
+            left = (ids, left.1 * base);
+        }
         for (column, pairing) in others.iter_mut().zip(&mut self.pairings) {
             let right = (column.ids(rows)?, column.bound());
             left = (pairing.ids(left, right, rows.len()), pairing.bound());
@@ -77,6 +92,11 @@ impl<'a> Tuples<'a> {
             let (lefts, rights) = pairing.split(&left);
             columns.push(rights);
             left = lefts;
+        }
+        for column in self.columns.iter().skip(1).rev().skip(self.pairings.len()) {
+            let base = column.bound() as u32;
+            columns.push(left.iter().map(|tuple| tuple % base).collect());
+            left.iter_mut().for_each(|tuple| *tuple /= base);
         }
         columns.push(left);
         columns.truncate(self.columns.len());
@@ -99,4 +119,8 @@ impl<'a> Tuples<'a> {
         let pairings = self.pairings.iter().map(Pairing::memory_bytes);
         pairings.chain(self.columns.iter().map(IdExpr::memory_bytes)).sum()
     }
+}
+
+pub(super) fn combinations(columns: &[IdExpr]) -> usize {
+    columns.iter().fold(1, |all, column| all.saturating_mul(column.bound()))
 }

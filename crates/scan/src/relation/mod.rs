@@ -2,6 +2,7 @@
 
 mod held;
 mod join;
+mod keys;
 mod per_key;
 mod projector;
 mod star;
@@ -9,7 +10,10 @@ mod table;
 mod union;
 
 pub(crate) use self::held::Held;
-use self::{join::JoinSource, per_key::PerKeySource, table::TableSource, union::UnionSource};
+use self::{
+    join::JoinSource, keys::KeySource, per_key::PerKeySource, table::TableSource,
+    union::UnionSource,
+};
 use crate::{
     Join, Result, Select, Source,
     context::Context,
@@ -34,11 +38,12 @@ pub(crate) struct Relation<'a> {
 
 impl<'a> Relation<'a> {
     pub fn new(context: &'a Context<'a>, select: &Select) -> Result<Self> {
-        let mut this = match &select.source {
-            Source::Table(columns) => Self::of(context, TableSource::new(context, columns)?),
-            Source::PerKey(groups) => Self::of(context, PerKeySource::new(context, groups)?),
-            Source::Join(join) => Self::joined(context, join)?,
-            Source::Union(inputs) => Self::of(context, UnionSource::new(context, inputs)?),
+        let mut this = match (KeySource::new(context, &select.source)?, &select.source) {
+            (Some(keys), _) => Self::of(context, keys),
+            (_, Source::Table(columns)) => Self::of(context, TableSource::new(context, columns)?),
+            (_, Source::PerKey(groups)) => Self::of(context, PerKeySource::new(context, groups)?),
+            (_, Source::Join(join)) => Self::joined(context, join)?,
+            (_, Source::Union(inputs)) => Self::of(context, UnionSource::new(context, inputs)?),
         };
         this.filter.extend(this.compiler.filter(&select.filter)?);
         Ok(this)
