@@ -180,12 +180,15 @@ impl Cache {
     /// Drops the objects that compaction has replaced by `snapshot`.
     pub fn forget_replaced(&self, snapshot: &Snapshot) {
         let objects = snapshot.objects();
-        self.entries.retain(|key, _| match key {
-            Key::Stored(Extent { object, .. }) | Key::Coupons(Extent { object, .. }) => {
-                object.job_version >= snapshot.version || objects.contains(object)
+        // One at a time, since a stream of writes leaves so many that scans would wait for the lock.
+        for (key, _) in self.entries.iter() {
+            if let Key::Stored(Extent { object, .. }) | Key::Coupons(Extent { object, .. }) = &key
+                && object.job_version < snapshot.version
+                && !objects.contains(object)
+            {
+                self.entries.remove(&key);
             }
-            Key::Derived(_) | Key::Index(..) => true,
-        });
+        }
         METRICS.cache_bytes.set(self.entries.weight() as i64);
     }
 

@@ -50,19 +50,9 @@ impl CodeList {
         self.codes.len()
     }
 
-    /// Its codes that `set` lacks.
-    pub(crate) fn absent_from(&self, set: &RoaringTreemap) -> Vec<u64> {
-        let codes: Vec<u64> = self.in_order().iter().copied().map(unpack).collect();
-        let mut known = vec![false; codes.len()];
-        for (shard, bitmap) in set.bitmaps() {
-            let start = codes.partition_point(|code| code >> 32 < u64::from(shard));
-            let own = codes[start..].iter().take_while(|&code| code >> 32 == u64::from(shard));
-            // With no branch on its outcome, each search runs beside the next ones.
-            for (known, &code) in known[start..].iter_mut().zip(own) {
-                *known = bitmap.contains(code as u32);
-            }
-        }
-        codes.into_iter().zip(known).filter(|(_, known)| !known).map(|(code, _)| code).collect()
+    /// In no order.
+    pub(crate) fn codes(&self) -> impl Iterator<Item = u64> {
+        self.codes.iter().copied().map(unpack)
     }
 
     /// Adds all of `other`, which is of the same dictionary.

@@ -5,12 +5,14 @@ use std::borrow::Cow;
 use roaring::MultiOps;
 
 use crate::{
-    CodeList, DictionaryName, ExactSet, Members, SetOperation, SketchError, code_list::MOST_LISTED,
-    union_counter,
+    CodeList, DictionaryName, ExactSet, Members, SetOperation, SketchError, code_bits::CodeBits,
+    code_list::MOST_LISTED, union_counter,
 };
 
 /// From here on, bitmaps are united faster than their members are visited.
 const DENSE: u64 = 1 << 19;
+/// After so many small additions, more are likely, and a set tries the form that takes them fastest.
+const BUSY: u32 = 32;
 
 /// It knows its size, and adding to it costs only what is added.
 #[derive(Clone, Debug, Default)]
@@ -19,12 +21,14 @@ pub struct GrowingSet {
     form: Form,
     /// Its length and its bytes when they were last measured, which takes a walk over all of it.
     measured: (u64, usize),
+    small_additions: u32,
 }
 
 #[derive(Clone, Debug)]
 enum Form {
     Listed(CodeList),
     Whole(ExactSet),
+    Bits(CodeBits),
 }
 
 impl Default for Form {
@@ -48,7 +52,7 @@ impl From<ExactSet> for GrowingSet {
 
 impl GrowingSet {
     fn new(len: u64, form: Form) -> Self {
-        let mut set = Self { len, form, measured: (0, 0) };
+        let mut set = Self { len, form, measured: (0, 0), small_additions: 0 };
         set.measure();
         set
     }
@@ -80,30 +84,50 @@ impl GrowingSet {
                 Form::Whole(ExactSet { members: Members::Codes(name, ours), .. }),
                 Form::Listed(theirs),
             ) if *name == theirs.name => {
-                let new = theirs.absent_from(ours);
-                self.len += new.len() as u64;
-                ours.extend(new);
+                self.len += theirs.codes().filter(|&code| ours.insert(code)).count() as u64;
+                self.small_additions = self.small_additions.wrapping_add(1);
+                if self.small_additions.is_multiple_of(BUSY)
+                    && let Some(bits) = CodeBits::new(&self.to_set())
+                {
+                    *self = Self::new(self.len, Form::Bits(bits));
+                }
+            }
+            (Form::Bits(ours), Form::Listed(theirs)) if ours.name == theirs.name => {
+                self.len += ours.add(theirs.codes());
+            }
+            (
+                Form::Bits(ours),
+                Form::Whole(ExactSet { members: Members::Codes(name, theirs), .. }),
+            ) if ours.name == *name => {
+                self.len += ours.add(theirs.iter());
             }
             (Form::Whole(ours), _) => {
                 ours.apply(SetOperation::Or, &other.to_set())?;
                 self.len = ours.len();
             }
-            (Form::Listed(_), _) => {
-                self.form = Form::Whole(self.to_set().into_owned());
-                self.measured.0 = 0;
+            (Form::Listed(_) | Form::Bits(_), _) => {
+                self.make_whole();
                 return self.absorb(other);
             }
         }
-        if self.len > self.measured.0 + self.measured.0 / 16 {
-            self.measure();
+        match &self.form {
+            Form::Bits(bits) if bits.words() as u64 > 2 * self.len => self.make_whole(),
+            Form::Bits(_) => self.measure(),
+            _ if self.len > self.measured.0 + self.measured.0 / 16 => self.measure(),
+            _ => {}
         }
         Ok(())
+    }
+
+    fn make_whole(&mut self) {
+        *self = Self::new(self.len, Form::Whole(self.to_set().into_owned()));
     }
 
     pub fn to_set(&self) -> Cow<'_, ExactSet> {
         match &self.form {
             Form::Whole(set) => Cow::Borrowed(set),
             Form::Listed(list) => Cow::Owned(list.to_set()),
+            Form::Bits(bits) => Cow::Owned(bits.to_set()),
         }
     }
 
@@ -131,22 +155,24 @@ impl GrowingSet {
         if first.dictionary().is_none() || !sets.iter().all(is_sparse) {
             return Ok(Self::union(&sets)?.len());
         }
-        let (mut bitmaps, mut lists) = (Vec::new(), Vec::new());
+        let (mut whole, mut lists) = (Vec::new(), Vec::new());
         for set in sets {
             match &set.form {
                 Form::Listed(list) => lists.push(list),
-                Form::Whole(ExactSet { members: Members::Codes(_, codes), .. }) => {
-                    bitmaps.push(codes)
-                }
-                Form::Whole(_) => unreachable!("they all have a dictionary"),
+                _ => whole.push(set.to_set()),
             }
         }
-        Ok(union_counter::count(&bitmaps, &lists))
+        let bitmaps = whole.iter().map(|set| match &set.members {
+            Members::Codes(_, codes) => codes,
+            _ => unreachable!("they all have a dictionary"),
+        });
+        Ok(union_counter::count(&bitmaps.collect::<Vec<_>>(), &lists))
     }
 
     fn dictionary(&self) -> Option<DictionaryName> {
         match &self.form {
             Form::Listed(list) => Some(list.name),
+            Form::Bits(bits) => Some(bits.name),
             Form::Whole(set) => set.dictionary(),
         }
     }
@@ -155,8 +181,8 @@ impl GrowingSet {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         let written = match &self.form {
-            Form::Whole(set) => set.write(&mut bytes),
             Form::Listed(list) => list.write(&mut bytes),
+            _ => self.to_set().write(&mut bytes),
         };
         written.expect("a vector takes every write");
         bytes
@@ -177,6 +203,7 @@ impl GrowingSet {
     fn measure(&mut self) {
         let bytes = match &self.form {
             Form::Listed(list) => list.heap_bytes(),
+            Form::Bits(bits) => bits.words() * 8,
             // Containers have spare room, and headers that are not serialized.
             Form::Whole(set) => set.memory_bytes() * 3 / 2,
         };

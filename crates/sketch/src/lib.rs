@@ -1,5 +1,6 @@
 //! Exact sets and HLL sketches: build, merge, serialize.
 
+mod code_bits;
 mod code_list;
 mod coupon;
 mod error;

@@ -58,3 +58,24 @@ fn a_union_over_hundreds_of_blocks_is_counted() {
     let counted = GrowingSet::union_len(&[&growing(&left), &growing(&right)]).unwrap();
     assert_eq!(counted, left.union(&right).count() as u64);
 }
+
+#[test]
+fn a_stream_of_small_additions_is_exact_and_stays_small() {
+    let mut expected: BTreeSet<u64> = (0..20_000).map(|n| (n % 3) << 32 | (n * 5)).collect();
+    let mut total = growing(&expected);
+    for step in 0..120 {
+        let part: BTreeSet<u64> = match step {
+            50 => (90_000..110_000).collect(),
+            70 => [5 << 32 | ((1 << 26) - 1)].into(),
+            _ => (0..50).map(|n| (n % 4) << 32 | (n * n * 41 + step * 7)).collect(),
+        };
+        total.absorb(growing(&part)).unwrap();
+        expected.extend(&part);
+        assert_eq!(total.len(), expected.len() as u64);
+        assert_eq!(GrowingSet::union_len(&[&total, &growing(&part)]).unwrap(), total.len());
+        assert!(total.heap_bytes() < 20 * expected.len());
+        if step % 20 == 0 {
+            assert!(members(&ExactSet::from_bytes(&total.to_bytes()).unwrap()) == expected);
+        }
+    }
+}

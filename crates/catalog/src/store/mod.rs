@@ -149,11 +149,16 @@ impl Store {
     }
 
     pub(crate) async fn delete(&self, paths: Vec<Path>) -> Result<(), CatalogError> {
-        let mut results = self.objects.delete_stream(stream::iter(paths).map(Ok).boxed());
-        while let Some(result) = results.next().await {
-            match result {
-                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(cause) => return Err(self.failure("delete from", "", &cause)),
+        // Files that are deleted side by side hold up the flushes of commits.
+        let at_once = if self.folder.is_some() { 1 } else { paths.len().max(1) };
+        for some in paths.chunks(at_once) {
+            let mut results =
+                self.objects.delete_stream(stream::iter(some.to_vec()).map(Ok).boxed());
+            while let Some(result) = results.next().await {
+                match result {
+                    Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                    Err(cause) => return Err(self.failure("delete from", "", &cause)),
+                }
             }
         }
         Ok(())
