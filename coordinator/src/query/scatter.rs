@@ -32,6 +32,7 @@ use crate::cluster::{WorkerHandle, WorkerId, Workers};
 const MAX_WORKERS_LOST: usize = 8;
 
 /// One fragment over some shards of one version of a table.
+#[derive(Clone)]
 pub(super) struct Scan {
     pub workers: Arc<Workers>,
     pub table: Arc<Table>,
@@ -40,7 +41,7 @@ pub(super) struct Scan {
     /// For `EXPLAIN`.
     pub description: Vec<String>,
     pub distinct_measures: usize,
-    pub reports: Mutex<Vec<Report>>,
+    pub reports: Arc<Mutex<Vec<Report>>>,
 }
 
 /// What one worker did for a scan.

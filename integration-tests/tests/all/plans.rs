@@ -126,3 +126,29 @@ fn a_value_that_only_a_failed_load_had_fails_no_query() {
     assert!(cluster.run(&["sql", failing]).fails().contains("zero"));
     assert_eq!(cluster.sql("SELECT count(DISTINCT CAST(x AS INT)) FROM t"), "2");
 }
+
+#[test]
+fn values_with_no_codes_are_counted_in_passes_where_they_outgrow_memory() {
+    let cluster = Cluster::start_with(2, &["--memory-limit", "256MB"]);
+    cluster.sql(
+        "CREATE TABLE t WITH (key = 'id', shards = 4) AS SELECT n % 1000 AS id, \
+         nullif(n % 1500000, 0) * 92233720368 AS wide FROM range(1600000) AS r(n)",
+    );
+    let counts = "SELECT id % 2, count(DISTINCT wide), count(DISTINCT id), count(*), max(id) FROM t GROUP BY 1";
+    let plan = cluster.sql(&format!("EXPLAIN {counts}"));
+    assert!(plan.contains("do not fit in memory: 6 passes"), "{plan}");
+    let expected = "0,749999,500,800000,998\n1,750000,500,800000,999";
+    assert_eq!(cluster.sql(&format!("{counts} ORDER BY 1")), expected);
+    assert_eq!(cluster.sql("SELECT count(DISTINCT wide) FROM t"), "1499999");
+    assert_eq!(cluster.sql("SELECT count(DISTINCT wide) FROM t WHERE id = 1"), "1500");
+}
+
+#[test]
+fn a_sort_that_outgrows_memory_goes_to_disk() {
+    let cluster = Cluster::start_with(2, &["--memory-limit", "512MB"]);
+    cluster.sql(
+        "CREATE TABLE t WITH (key = 'id', shards = 4) AS SELECT 'v' || n AS id FROM range(700000) AS r(n)",
+    );
+    let sorted = "SELECT id, count(*) FROM t GROUP BY 1 ORDER BY 2, 1 LIMIT 2 OFFSET 699998";
+    assert_eq!(cluster.sql(sorted), "v99998,1\nv99999,1");
+}

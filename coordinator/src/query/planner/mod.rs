@@ -4,6 +4,7 @@ mod grouping_sets;
 mod joins;
 mod measures;
 mod partials;
+mod passes;
 mod relation;
 mod removal;
 mod set_counts;
@@ -26,6 +27,7 @@ use datafusion::{
     logical_expr::{
         Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, utils::split_conjunction,
     },
+    physical_plan::streaming::PartitionStream,
 };
 use headcount_catalog::{Snapshot, Table};
 use headcount_plan::{Fragment, column, functions::Functions, schema_of};
@@ -160,10 +162,11 @@ impl<'q, 'e> Planner<'q, 'e> {
             methods,
             distinct_measures: 0,
         })?;
-        renamed(scan.build()?, (0..relation.outputs.len()).map(column), plan.schema())
+        let rows = source("rows", ScanStream(scan))?.build()?;
+        renamed(rows, (0..relation.outputs.len()).map(column), plan.schema())
     }
 
-    fn scan(&mut self, work: Work) -> Result<LogicalPlanBuilder> {
+    fn scan(&mut self, work: Work) -> Result<Arc<Scan>> {
         let (query, table) = (&mut *self.query, work.relation.table.clone());
         let mut description = Vec::new();
         if query.notes.is_some() {
@@ -201,14 +204,8 @@ impl<'q, 'e> Planner<'q, 'e> {
             distinct_measures,
             reports,
         });
-        let source =
-            StreamingTable::try_new(scan.schema.clone(), vec![Arc::new(ScanStream(scan.clone()))])?;
-        query.scans.push(scan);
-        LogicalPlanBuilder::scan(
-            format!("scan_{}", query.scans.len()),
-            provider_as_source(Arc::new(source)),
-            None,
-        )
+        query.scans.push(scan.clone());
+        Ok(scan)
     }
 
     fn note(&mut self, line: impl FnOnce() -> String) {
@@ -216,6 +213,12 @@ impl<'q, 'e> Planner<'q, 'e> {
             notes.push(line());
         }
     }
+}
+
+/// A plan that reads `stream`.
+fn source(name: &str, stream: impl PartitionStream + 'static) -> Result<LogicalPlanBuilder> {
+    let table = StreamingTable::try_new(stream.schema().clone(), vec![Arc::new(stream)])?;
+    LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)
 }
 
 /// The segments of `table`, unless it is the one that workers find in `snapshot` by themselves.

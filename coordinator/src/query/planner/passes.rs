@@ -21,6 +21,7 @@ use headcount_plan::{
 use headcount_proto::internal::ScanRequest;
 use headcount_scan::{Plan, Source};
 use headcount_segment::{Physical, Storage};
+use tonic::{Code, Status};
 
 use super::{measures::Measures, partials::merged, relation::Relation, source};
 use crate::query::{
@@ -67,7 +68,8 @@ pub(super) fn most_needed(
         return Ok(1);
     };
     let types = relation.types(&uncoded)?;
-    let bytes = types.iter().map(|it| if Physical::is_integer(it) { INTEGER_BYTES } else { OTHER_BYTES });
+    let bytes =
+        types.iter().map(|it| if Physical::is_integer(it) { INTEGER_BYTES } else { OTHER_BYTES });
     let bytes = relation.table.rows() * bytes.sum::<u64>();
     Ok(bytes.div_ceil(limit.max(1) as u64).min(MOST_PASSES) as i64)
 }
@@ -81,7 +83,7 @@ impl Passes {
         try_stream! {
             let mut batches = spill::execute(&self.whole, &self.state, context.clone()).await?;
             match batches.try_next().await {
-                Err(error) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => {
+                Err(error) if is_out_of_memory(&error) => {
                     drop(batches);
                     batches = spill::execute(&self.added_up()?, &self.state, context).await?;
                 }
@@ -126,6 +128,15 @@ impl Passes {
         let scan = ScanStream(Arc::new(Scan { request, ..Scan::clone(&self.scan) }));
         let merges = self.measures.merges(|it| column(self.groups() + it), &self.functions);
         merged(source("pass", scan)?, self.groups(), merges)
+    }
+}
+
+fn is_out_of_memory(error: &DataFusionError) -> bool {
+    match error.find_root() {
+        DataFusionError::External(cause) => {
+            cause.downcast_ref::<Status>().is_some_and(|it| it.code() == Code::ResourceExhausted)
+        }
+        other => matches!(other, DataFusionError::ResourcesExhausted(_)),
     }
 }
 

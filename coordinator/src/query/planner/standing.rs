@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::{
-    catalog::streaming::StreamingTable,
     common::{
         DFSchema,
         tree_node::{Transformed, TransformedResult, TreeNode},
     },
-    datasource::provider_as_source,
     error::{DataFusionError, Result},
-    logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder},
+    logical_expr::{Expr, ExprSchemable, LogicalPlan},
 };
 use headcount_catalog::Table;
 use headcount_plan::{Fragment, column, column_index, functions::TUPLE, partial_type, schema_of};
@@ -24,7 +22,7 @@ use super::{
     Planner,
     measures::Measures,
     relation::{Relation, formulas},
-    renamed,
+    renamed, source,
 };
 use crate::query::{
     Query,
@@ -69,9 +67,7 @@ impl Planner<'_, '_> {
 
         let table = &relation.table;
         let Some(reading) = self.reading(wanted, &sets, table, schema)? else { return Ok(None) };
-        let source = StreamingTable::try_new(reading.schema.clone(), vec![Arc::new(reading)])?;
-        let merged =
-            LogicalPlanBuilder::scan("merged", provider_as_source(Arc::new(source)), None)?;
+        let merged = source("merged", reading)?;
         let results = measures.results(|measure| column(groups.len() + measure), false);
         let columns = (0..groups.len()).map(column).chain(results);
         renamed(merged.build()?, columns, plan.schema()).map(Some)

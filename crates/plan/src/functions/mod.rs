@@ -28,6 +28,8 @@ pub use self::{
 
 /// `count(DISTINCT a, b)` counts this function of its arguments.
 pub const TUPLE: &str = "hc_tuple";
+/// Which of so many hash parts a value is in.
+pub const PART: &str = "hc_part";
 /// The size of the union of sets, without writing that union out.
 pub const UNION_COUNT: &str = "bitmap_union_count";
 

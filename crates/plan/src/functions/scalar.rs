@@ -1,9 +1,9 @@
-//! What our scalar functions have in common, and the one that makes tuples.
+//! What our scalar functions have in common, and those that the planner adds.
 
 use std::sync::Arc;
 
 use arrow::{
-    array::{Array, ArrayRef, BinaryBuilder},
+    array::{Array, ArrayRef, BinaryBuilder, Int64Array},
     datatypes::DataType,
 };
 use datafusion::{
@@ -15,7 +15,7 @@ use datafusion::{
 };
 use headcount_segment::{Physical, Value};
 
-use super::{Algebra, TUPLE, Typing, identified_by_name, types::bytes_at};
+use super::{Algebra, PART, TUPLE, Typing, identified_by_name, types::bytes_at};
 
 #[derive(Debug)]
 pub(super) struct Definition {
@@ -111,12 +111,27 @@ impl ScalarUDFImpl for Scalar {
     }
 }
 
-pub(super) const SCALARS: &[Definition] = &[Definition {
-    name: TUPLE,
-    usage: "(value, …)",
-    typing: |args| Some((args.into(), DataType::Binary)),
-    run: tuple,
-}];
+pub(super) const SCALARS: &[Definition] = &[
+    Definition {
+        name: TUPLE,
+        usage: "(value, …)",
+        typing: |args| Some((args.into(), DataType::Binary)),
+        run: tuple,
+    },
+    Definition {
+        name: PART,
+        usage: "(value, parts)",
+        typing: |args| matches!(args, [_, DataType::Int64]).then(|| (args.into(), DataType::Int64)),
+        run: part,
+    },
+];
+
+/// NULL is in part 0.
+fn part(call: &Call) -> Result<ArrayRef> {
+    let (values, parts) = (Physical::of(&call.args[0])?, call.integer(1, 0).unwrap_or(1) as u32);
+    let part = |value: Option<Value>| value.map_or(0, |value| value.part(parts).into());
+    Ok(Arc::new(Int64Array::from_iter_values(values.iter().map(part))))
+}
 
 /// Bytes that are equal exactly when all the arguments are, or NULL if any of them is.
 fn tuple(call: &Call) -> Result<ArrayRef> {

@@ -7,6 +7,8 @@ use arrow::array::{ArrayRef, Int64Array};
 use super::{Accumulator, Groups, grow, take_all};
 use crate::{Result, rows::Rows, simd};
 
+const FEW_GROUPS: usize = 64;
+
 #[derive(Default)]
 pub(super) struct Count {
     counts: Vec<i64>,
@@ -16,7 +18,16 @@ impl Accumulator for Count {
     fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
         grow(&mut self.counts, groups.bound, 0);
         let counts = &mut self.counts[..];
-        groups.ids.for_each(batch.len(), |_, group| counts[group] += 1);
+        if groups.bound > FEW_GROUPS || batch.len() < FEW_GROUPS {
+            groups.ids.for_each(batch.len(), |_, group| counts[group] += 1);
+            return Ok(());
+        }
+        // Neighbouring rows add to different counters, or each would wait for the last.
+        let mut lanes = [[0_u16; FEW_GROUPS]; 4];
+        groups.ids.for_each(batch.len(), |row, group| lanes[row % 4][group % FEW_GROUPS] += 1);
+        for lane in &lanes {
+            counts.iter_mut().zip(lane).for_each(|(count, &part)| *count += i64::from(part));
+        }
         Ok(())
     }
 
