@@ -119,7 +119,8 @@ impl Parts {
         if self.gathering.messages.is_empty() {
             return Ok(());
         }
-        while self.running.len() >= self.encoding.coordinator.workers.count().max(1) {
+        // A lone worker gets two, as some steps of a part keep only one of its threads busy.
+        while self.running.len() >= self.encoding.coordinator.workers.count().max(2) {
             self.collect_one().await?;
         }
         let (part, encoding) = (std::mem::take(&mut self.gathering), self.encoding.clone());

@@ -153,6 +153,7 @@ impl ExactSet {
                 AndNot => *ours -= theirs,
             },
             (Members::Listed(ours), _) if operation == Or => {
+                ours.reserve(other.len() as usize);
                 ours.insert_all(other.values().into_iter().flatten().map(Some));
             }
             _ => {
@@ -249,6 +250,7 @@ fn lie_close(ints: impl Iterator<Item = i64>) -> bool {
 
 fn listed<'a>(integers: bool, values: impl Iterator<Item = Value<'a>>) -> ValueSet {
     let mut set = ValueSet::new(integers);
+    set.reserve(values.size_hint().1.unwrap_or(0));
     set.insert_all(values.map(Some));
     set
 }

@@ -11,8 +11,6 @@ use crate::{
 
 /// From here on, bitmaps are united faster than their members are visited.
 const DENSE: u64 = 1 << 19;
-/// After so many small additions, more are likely, and a set tries the form that takes them fastest.
-const BUSY: u32 = 32;
 
 /// It knows its size, and adding to it costs only what is added.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +19,8 @@ pub struct GrowingSet {
     form: Form,
     /// Its length and its bytes when they were last measured, which takes a walk over all of it.
     measured: (u64, usize),
-    small_additions: u32,
+    /// The codes that it has been given a few at a time since it last tried to become plain bits.
+    trickled: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +51,7 @@ impl From<ExactSet> for GrowingSet {
 
 impl GrowingSet {
     fn new(len: u64, form: Form) -> Self {
-        let mut set = Self { len, form, measured: (0, 0), small_additions: 0 };
+        let mut set = Self { len, form, measured: (0, 0), trickled: 0 };
         set.measure();
         set
     }
@@ -85,11 +84,13 @@ impl GrowingSet {
                 Form::Listed(theirs),
             ) if *name == theirs.name => {
                 self.len += theirs.codes().filter(|&code| ours.insert(code)).count() as u64;
-                self.small_additions = self.small_additions.wrapping_add(1);
-                if self.small_additions.is_multiple_of(BUSY)
-                    && let Some(bits) = CodeBits::new(&self.to_set())
-                {
-                    *self = Self::new(self.len, Form::Bits(bits));
+                self.trickled += other.len;
+                // By then the change costs far less than those codes have.
+                if self.trickled > self.len / 4 {
+                    self.trickled = 0;
+                    if let Some(bits) = CodeBits::new(&self.to_set()) {
+                        *self = Self::new(self.len, Form::Bits(bits));
+                    }
                 }
             }
             (Form::Bits(ours), Form::Listed(theirs)) if ours.name == theirs.name => {

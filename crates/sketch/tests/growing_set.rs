@@ -67,7 +67,7 @@ fn a_stream_of_small_additions_is_exact_and_stays_small() {
         let part: BTreeSet<u64> = match step {
             50 => (90_000..110_000).collect(),
             70 => [5 << 32 | ((1 << 26) - 1)].into(),
-            _ => (0..50).map(|n| (n % 4) << 32 | (n * n * 41 + step * 7)).collect(),
+            _ => (0..200).map(|n| (n % 4) << 32 | (n * n * 3 + step * 7)).collect(),
         };
         total.absorb(growing(&part)).unwrap();
         expected.extend(&part);
