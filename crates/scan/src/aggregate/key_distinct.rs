@@ -36,6 +36,9 @@ pub(super) struct KeyDistinct<'a> {
     /// A shard, and its keys' coupons.
     coupons: Option<(u32, Vec<u32>)>,
     last_width: usize,
+    /// Whether any rows were read, rather than their segments' key sets: in this window and the last.
+    reads_rows: bool,
+    read_rows: bool,
 }
 
 impl<'a> KeyDistinct<'a> {
@@ -47,6 +50,8 @@ impl<'a> KeyDistinct<'a> {
             tally: Tally::new(kind),
             coupons: None,
             last_width: 0,
+            reads_rows: false,
+            read_rows: true,
         }
     }
 }
@@ -55,6 +60,7 @@ impl Accumulator for KeyDistinct<'_> {
     fn add(&mut self, batch: &Rows, groups: Groups) -> Result<()> {
         let window = self.context.window.get();
         if !window.is_null_key() {
+            self.reads_rows = true;
             self.pairs.add(groups, batch.keys()?, window.base(), window.width());
         }
         Ok(())
@@ -88,6 +94,7 @@ impl Accumulator for KeyDistinct<'_> {
         let place = Placement { shard: window.shard, base: window.base(), coupons };
         self.pairs.drain(&mut self.tally, &place);
         self.last_width = window.width();
+        self.read_rows = std::mem::take(&mut self.reads_rows);
         Ok(())
     }
 
@@ -95,7 +102,9 @@ impl Accumulator for KeyDistinct<'_> {
         let keys = if self.pairs.was_listed {
             (self.last_width * BEST_PAIRS * 3 / 2 / self.pairs.given_before).clamp(1 << 11, 1 << 16)
         } else {
-            (BEST_BITS / bound).max(1 << 12)
+            // Key sets are passed over in order, which needs no cache.
+            let bits = if self.read_rows { BEST_BITS } else { MOST_BITSET_BYTES * 4 };
+            (bits / bound).max(1 << 12)
         };
         keys as u32
     }
