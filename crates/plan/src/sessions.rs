@@ -58,6 +58,8 @@ impl Sessions {
         options.execution.time_zone = timezone.parse().ok();
         // Workers' columns may always be NULL, whatever the plan that they replace said.
         options.execution.skip_physical_aggregate_schema_check = true;
+        // Even a sort of two rows sets this much aside. The pool leaves long ones room to merge.
+        options.execution.sort_spill_reservation_bytes = 1 << 20;
         options.sql_parser.map_string_types_to_utf8view = false;
 
         let mut rules = Optimizer::new().rules;

@@ -17,6 +17,7 @@ use itertools::Itertools;
 /// Workers give a day with this many rows in a shard its own segment, and cut smaller days into
 /// runs of this size.
 const RUN_ROWS: u64 = 1 << 12;
+const SMALL_ROWS: u64 = 1 << 10;
 const MAX_MERGE_ROWS: u64 = 1 << 20;
 /// While writes go on, large merges take turns with the small ones that those writes make due.
 const MAX_BUSY_ROUND_BYTES: u64 = 64 << 20;
@@ -45,7 +46,7 @@ impl Pace {
         }
         let rest = total - largest;
         match self {
-            Self::Busy => count >= 8 && largest <= rest.max(small),
+            Self::Busy => count >= 8 && largest <= (rest / 2).max(small),
             Self::Quiet => {
                 let enough = if least < 4 * small { 2 } else { 3 };
                 count >= enough && (largest <= 32 * rest.max(small) || count >= 4)
@@ -172,7 +173,7 @@ fn plan_shard(mut pieces: Vec<Piece>, pace: Pace, max_bytes: u64) -> Vec<Vec<Arc
     let mut taken = HashSet::new();
     // What one job cut apart, another would cut the same way, for ever.
     let is_worthwhile = |merged: &[Piece]| {
-        pace.repays(merged.iter().map(Piece::rows), RUN_ROWS)
+        pace.repays(merged.iter().map(Piece::rows), SMALL_ROWS)
             && !merged.iter().map(|piece| piece.segment.id.object).all_equal()
     };
 
