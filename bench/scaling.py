@@ -131,10 +131,11 @@ def limited(args: argparse.Namespace) -> None:
         totals = run("SELECT count(DISTINCT visitor), count(*) FROM visits")
         if not is_ordered or totals != [[len(rows), sum(row[1] for row in rows)]]:
             raise SystemExit("the visitors are out of order, or do not add up")
-        seconds, last = timed(run, f"{by_visits} LIMIT 3 OFFSET {len(rows) - 3}")
-        report("The last three of them", seconds)
-        if last != rows[-3:]:
-            raise SystemExit("the offset gives other rows")
+        for _ in range(args.runs):
+            seconds, last = timed(run, f"{by_visits} LIMIT 3 OFFSET {len(rows) - 3}")
+            report("The last three of them", seconds)
+            if last != rows[-3:]:
+                raise SystemExit("the offset gives other rows")
 
 
 def load_in_pieces(args: argparse.Namespace, url: str) -> None:
