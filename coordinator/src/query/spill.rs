@@ -37,8 +37,8 @@ fn sort_whole(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn Execut
     Ok(Transformed::yes(Arc::new(GlobalLimitExec::new(Arc::new(all), 0, sort.fetch()))))
 }
 
-/// An operator that can go to disk must leave as much free as it holds. It needs that room to
-/// merge what it writes, and the workers' next rows need some to come in.
+/// An operator that can go to disk must leave as much free as it could write out. It needs that room
+/// to merge what it writes, and the workers' next rows need some to come in.
 #[derive(Debug)]
 pub(super) struct SpillingPool {
     bytes: usize,
@@ -66,7 +66,7 @@ impl MemoryPool for SpillingPool {
 
     fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
         let free = self.bytes.saturating_sub(self.reserved() + more);
-        if reservation.consumer().can_spill() && reservation.size() + more > free {
+        if reservation.consumer().can_spill() && reservation.size() > free {
             return resources_err!("{} must go to disk", reservation.consumer().name());
         }
         self.pool.try_grow(reservation, more)
@@ -103,5 +103,12 @@ mod tests {
         let merge = MemoryConsumer::new("merge").register(&pool);
         assert!(merge.try_grow(50).is_ok());
         assert!(merge.try_grow(1).is_err());
+    }
+
+    #[test]
+    fn a_sort_with_nothing_to_write_out_gets_all_there_is() {
+        let pool: Arc<dyn MemoryPool> = Arc::new(SpillingPool::new(100));
+        let sort = MemoryConsumer::new("sort").with_can_spill(true).register(&pool);
+        assert!(sort.try_grow(100).is_ok());
     }
 }
