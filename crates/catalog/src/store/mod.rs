@@ -21,6 +21,8 @@ use crate::{CatalogError, ObjectId, TableId, Version};
 
 pub(crate) const DATA: &str = "data";
 pub(crate) const PROBES: &str = "probes";
+/// A delete is safe to repeat, but object_store gives it up when a connection breaks.
+const DELETE_TRIES: u32 = 3;
 
 #[derive(Clone)]
 pub struct Store {
@@ -152,13 +154,23 @@ impl Store {
         // Files that are deleted side by side hold up the flushes of commits.
         let at_once = if self.folder.is_some() { 1 } else { paths.len().max(1) };
         for some in paths.chunks(at_once) {
-            let mut results =
-                self.objects.delete_stream(stream::iter(some.to_vec()).map(Ok).boxed());
-            while let Some(result) = results.next().await {
-                match result {
-                    Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
-                    Err(cause) => return Err(self.failure("delete from", "", &cause)),
+            let mut outcome = self.delete_once(some).await;
+            for _ in 1..DELETE_TRIES {
+                if outcome.is_err() {
+                    outcome = self.delete_once(some).await;
                 }
+            }
+            outcome?;
+        }
+        Ok(())
+    }
+
+    async fn delete_once(&self, paths: &[Path]) -> Result<(), CatalogError> {
+        let mut results = self.objects.delete_stream(stream::iter(paths.to_vec()).map(Ok).boxed());
+        while let Some(result) = results.next().await {
+            match result {
+                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(cause) => return Err(self.failure("delete from", "", &cause)),
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! Versions, checkpoints and garbage.
 
+use std::sync::atomic::Ordering;
+
 use futures::TryStreamExt;
 use headcount_catalog::{CatalogError, Edit, Version};
 use object_store::{ObjectStore, ObjectStoreExt, path::Path};
@@ -88,4 +90,13 @@ async fn a_damaged_or_missing_version_is_named_and_never_skipped() {
 
     writer.storage.delete(&version_path(2)).await.unwrap();
     assert_eq!(error().await, format!("bucket/{} is missing", version_path(2)));
+}
+
+#[tokio::test]
+async fn a_delete_outlasts_a_broken_connection() {
+    let writer = Writer::first().await;
+    let probe = writer.log.store().put_probe().await.unwrap();
+    writer.storage.breaks_delete.store(true, Ordering::Relaxed);
+    writer.log.store().delete_probe(&probe).await.unwrap();
+    assert_eq!(objects_in(&writer, "probes").await, 0);
 }

@@ -5,12 +5,12 @@ use std::{
     fmt,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 use object_store::{
     CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
     PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, memory::InMemory, path::Path,
@@ -38,6 +38,8 @@ pub struct Scripted {
     cues: Mutex<VecDeque<Cue>>,
     delayed: Mutex<Vec<(Path, PutPayload, PutOptions)>>,
     reads: AtomicUsize,
+    /// Whether the next delete's connection breaks.
+    pub breaks_delete: AtomicBool,
 }
 
 impl Scripted {
@@ -121,6 +123,10 @@ impl ObjectStore for Scripted {
         &self,
         paths: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
+        if self.breaks_delete.swap(false, Ordering::Relaxed) {
+            let reset = object_store::Error::Generic { store: "test", source: "reset".into() };
+            return Box::pin(stream::iter([Err(reset)]));
+        }
         self.shared.delete_stream(paths)
     }
 
