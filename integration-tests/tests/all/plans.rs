@@ -118,6 +118,16 @@ fn rows_on_many_days_make_a_handful_of_files() {
 }
 
 #[test]
+fn a_large_day_has_its_own_segment_when_few_shards_have_rows() {
+    let cluster = Cluster::start(1);
+    cluster.sql(
+        "CREATE TABLE t WITH (key = 'id', time = 'day') AS \
+         SELECT 'only' AS id, CAST(n % 3 AS DATE) AS day FROM range(15000) AS r(n)",
+    );
+    assert_eq!(cluster.sql("SELECT segments FROM system.tables"), "3");
+}
+
+#[test]
 fn a_value_that_only_a_failed_load_had_fails_no_query() {
     let cluster = Cluster::start(1);
     cluster.sql("CREATE TABLE t (id BIGINT, x TEXT) WITH (key = 'id')");

@@ -105,13 +105,13 @@ impl Part {
             }
             Ok::<_, WorkerError>(())
         })?;
-        let cuts =
-            self.calendar.as_ref().map(|calendar| calendar.cuts(self.shards)).unwrap_or_default();
         let has_rows =
             |&shard: &usize| self.batches.iter().any(|starts| starts[shard] < starts[shard + 1]);
-        job.map((0..self.shards).filter(has_rows), |shard| {
-            self.shard_rows(shard)?.encode(table, &cuts)
-        })
+        // A copy of a table comes a few shards at a time.
+        let shards: Vec<_> = (0..self.shards).filter(has_rows).collect();
+        let cuts =
+            self.calendar.as_ref().map(|calendar| calendar.cuts(shards.len())).unwrap_or_default();
+        job.map(shards, |shard| self.shard_rows(shard)?.encode(table, &cuts))
     }
 
     fn shard_rows(&self, shard: usize) -> Result<ShardRows> {
